@@ -14,7 +14,7 @@ from benchmarks import scenes, ssc_tables
 from benchmarks.harness import SHARED, THREADS, Row, Timing, measure, versus
 from benchmarks.table import duration
 from unicone.ssc import Verdict, check_ssc, load_certificate, necessary_condition, verify, zeros_per_row
-from unicone.ssc.qp import scip_maximum
+from unicone.ssc.variants.qp import scip_maximum
 from unicone.synthetic import sparse_abundances
 
 _SEED = 41

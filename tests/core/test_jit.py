@@ -3,13 +3,13 @@ import subprocess
 import sys
 
 CALLEE = """
-from unicone._core.jit import kernel
+from unicone._core.compiled.jit import kernel
 @kernel(inner=True)
 def value():
     return {}
 """
 CALLER = """
-from unicone._core.jit import kernel
+from unicone._core.compiled.jit import kernel
 from callee import value
 @kernel
 def twice():

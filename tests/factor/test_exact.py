@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 from unicone.factor import compare_factors, find_endmembers, minvol_nmf
-from unicone.factor.exact import polished
+from unicone.factor.auto.exact import polished
 from unicone.leastsq import nnls
 from unicone.synthetic import add_noise, smooth_spectra, sparse_abundances
 

@@ -6,7 +6,7 @@ from scipy import optimize, sparse
 
 from unicone import InputError
 from unicone.factor import SEPARABLE_METHODS, compare_factors, separable_nmf
-from unicone.factor.extremes import snpa, spa
+from unicone.factor.separable.extremes import snpa, spa
 from unicone.synthetic import add_noise, smooth_spectra, sparse_abundances
 
 

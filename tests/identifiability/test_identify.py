@@ -11,8 +11,9 @@ from scipy import sparse
 from scipy.io import loadmat
 
 from unicone import InputError, check_ssc, nnls, scatter_level, verify
-from unicone.identifiability import Identifiability, Model, identifiability, ladder
+from unicone.identifiability import Identifiability, Model, identifiability
 from unicone.identifiability import given as inputs
+from unicone.identifiability.theorems import ladder
 from unicone.synthetic import add_noise, smooth_spectra, sparse_abundances
 
 BLIND_MODELS = [model for model in Model if model != "library"]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from unicone import io
-from unicone.io import lazy, sources
+from unicone.io.arrays import lazy, sources
 
 
 @pytest.mark.parametrize("interleave", ["bsq", "bil", "BIP"])

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from unicone import io
-from unicone.io import unpacked
+from unicone.io.arrays import unpacked
 from unicone.io.formats.hdf5 import Dataset
 
 

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.control import GroundControlPoint
 
 from unicone import io
-from unicone.io import map_writer
+from unicone.io.writers import maps as map_writer
 
 NAMES = ["=SUM(A1)", "a,b}\nlines = 1", "Grün <b>", "'@x", "-"]
 ROTATED = rasterio.Affine(1.8, -2.4, 500_000, -2.4, -1.8, 4_000_000)

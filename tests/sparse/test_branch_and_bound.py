@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from benchmarks import scenes
 from tests.leastsq.oracles import KINDS, awkward_atoms, brute_force
 from unicone.leastsq import Dictionary
-from unicone.sparse.batch import Problem
-from unicone.sparse.branch_and_bound import branch_and_bound, search
-from unicone.sparse.table import FrontTable
+from unicone.sparse.fronts.batch import Problem
+from unicone.sparse.fronts.branch_and_bound import branch_and_bound, search
+from unicone.sparse.fronts.table import FrontTable
 from unicone.synthetic import add_noise, smooth_spectra, sparse_abundances
 
 

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from unicone import InputError
-from unicone.sparse import CostTable, curve, error_curve, hulls, select_levels
+from unicone.sparse import CostTable, error_curve, select_levels
+from unicone.sparse.selection import curve, hulls
 
 SHAPES = ["random", "integer", "cliffs", "identical", "scaled"]
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from unicone import InputError, check_ssc, verify, write_lp
-from unicone.ssc import qp
+from unicone.ssc.variants import qp
 from unicone.synthetic import sparse_abundances
 
 pyscipopt = pytest.importorskip("pyscipopt")

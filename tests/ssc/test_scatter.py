@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 from scipy.spatial import ConvexHull
 
 from unicone import InputError, check_larger_cone, check_ssc, scatter_level
-from unicone.ssc import scatter
+from unicone.ssc.variants import scatter
 from unicone.synthetic import sparse_abundances
 
 

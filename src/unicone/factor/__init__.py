@@ -6,7 +6,7 @@ from unicone.factor.metrics import Comparison, compare_factors, spectral_angles
 from unicone.factor.minvol import Convergence, MinVolResult, MinVolStatus, Normalization, minvol_nmf
 from unicone.factor.rank import RankEstimate, estimate_rank
 from unicone.factor.refit import Refit, refit_endmembers
-from unicone.factor.separable import SEPARABLE_METHODS, SeparableResult, separable_nmf
+from unicone.factor.separable.nmf import SEPARABLE_METHODS, SeparableResult, separable_nmf
 
 __all__ = [
     "METHODS",

@@ -10,18 +10,18 @@ from unicone._core.arrays import Bools, Floats, Matrix
 from unicone._core.errors import InputError
 from unicone._core.records import record
 from unicone.factor import data
-from unicone.factor.choice import Signal, find_outliers
+from unicone.factor.auto.choice import Signal, find_outliers
+from unicone.factor.auto.exact import polished
+from unicone.factor.auto.mean_shift import draw_sample
+from unicone.factor.auto.purest import purest_columns
+from unicone.factor.auto.sharpen import HIGHEST_RANK, TIE, affordable_columns, sharpen
 from unicone.factor.compress import Compressed, compress
-from unicone.factor.exact import polished
-from unicone.factor.extremes import spa
-from unicone.factor.mean_shift import draw_sample
 from unicone.factor.metrics import divided, lengths
 from unicone.factor.minvol import Convergence, MinVolResult, MinVolStatus, Normalization, minvol_nmf
-from unicone.factor.purest import purest_columns
 from unicone.factor.rank import RankEstimate, estimate_rank
 from unicone.factor.refit import best_spectra
-from unicone.factor.separable import SEPARABLE_METHODS, separable_nmf
-from unicone.factor.sharpen import HIGHEST_RANK, TIE, affordable_columns, sharpen
+from unicone.factor.separable.extremes import spa
+from unicone.factor.separable.nmf import SEPARABLE_METHODS, separable_nmf
 from unicone.leastsq import nnls
 
 METHODS = ("auto", "minvol", *SEPARABLE_METHODS)

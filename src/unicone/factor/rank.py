@@ -8,7 +8,7 @@ from unicone._core import checks, threads
 from unicone._core.arrays import Floats, Ints, Matrix
 from unicone._core.records import record
 from unicone.factor import data
-from unicone.factor.choice import lone_columns
+from unicone.factor.auto.choice import lone_columns
 from unicone.factor.compress import Compressed, compress
 from unicone.factor.noise import evened_strengths, white_edge
 

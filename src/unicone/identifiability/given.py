@@ -13,9 +13,9 @@ from unicone._core.errors import InputError
 from unicone._core.records import record
 from unicone.ssc import SSCResult, check_ssc, zeros_per_row
 from unicone.ssc.clock import Clock
-from unicone.ssc.columns import Columns
-from unicone.ssc.scatter import uninterrupted
-from unicone.ssc.search import decide
+from unicone.ssc.search.columns import Columns
+from unicone.ssc.search.steps import decide
+from unicone.ssc.variants.scatter import uninterrupted
 
 Result = TypeVar("Result")
 

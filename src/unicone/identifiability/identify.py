@@ -5,16 +5,17 @@ from typing import Any
 
 from unicone._core import checks, threads
 from unicone._core.errors import InputError
-from unicone.identifiability import exact, scaling
-from unicone.identifiability.alternative import find_alternative, largest_change
+from unicone.identifiability import exact
+from unicone.identifiability.alternatives.moves import Keeps
+from unicone.identifiability.alternatives.search import find_alternative, largest_change
 from unicone.identifiability.fit import Fit, described_fit
 from unicone.identifiability.given import Given, Side
-from unicone.identifiability.ladder import Ladder, ladder
 from unicone.identifiability.library import library_identifiability
-from unicone.identifiability.moves import Keeps
 from unicone.identifiability.result import Alternative, Check, Identifiability, Model, Uniqueness
 from unicone.identifiability.sentence import blind_sentence, difference, standing
-from unicone.identifiability.theorems import THEOREMS, Setting, Theorem
+from unicone.identifiability.theorems import scaling
+from unicone.identifiability.theorems.ladder import Ladder, ladder
+from unicone.identifiability.theorems.models import THEOREMS, Setting, Theorem
 from unicone.ssc import SSCResult, Verdict
 from unicone.ssc.clock import Clock
 from unicone.ssc.result import Step

@@ -14,7 +14,7 @@ from unicone._core.errors import InputError
 from unicone._core.records import record
 from unicone.identifiability import exact, plain
 from unicone.ssc import Certificate, SSCResult, Verdict
-from unicone.ssc.scatter import ScatterLevel
+from unicone.ssc.variants.scatter import ScatterLevel
 
 
 class Uniqueness(StrEnum):

@@ -1,7 +1,7 @@
 """The verdict in one plain sentence."""
 
-from unicone.identifiability.ladder import Ladder
 from unicone.identifiability.result import Alternative, Check, Rung, Uniqueness
+from unicone.identifiability.theorems.ladder import Ladder
 from unicone.ssc import Verdict
 
 

@@ -5,14 +5,14 @@ from typing import Any
 
 from unicone._core import checks
 from unicone.io import limits
-from unicone.io.axes import Hints
+from unicone.io.arrays.axes import Hints
+from unicone.io.arrays.lazy import lazy_data
+from unicone.io.arrays.memory import from_memory
 from unicone.io.formats.conventions import interpret
 from unicone.io.formats.detection import Family, catalogue_of, family_of
 from unicone.io.formats.envi import open_envi
 from unicone.io.formats.geotiff import open_geotiff
-from unicone.io.lazy import lazy_data
 from unicone.io.locations import Location, Spec, locate, reading
-from unicone.io.memory import from_memory
 from unicone.io.tables.layout import read_table
 from unicone.io.tables.orientation import orient
 

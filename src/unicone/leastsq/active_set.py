@@ -8,8 +8,8 @@ import math
 import numpy as np
 
 from unicone._core.arrays import Floats, Ints
-from unicone._core.jit import kernel
-from unicone.leastsq.lanes import LANES, count_from, if_greater, largest, load, spread
+from unicone._core.compiled.jit import kernel
+from unicone._core.compiled.lanes import LANES, count_from, if_greater, largest, load, spread
 from unicone.leastsq.tableau import (
     DISTANCE,
     FIRST,

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from unicone._core.arrays import Bools, Floats, Ints
-from unicone._core.jit import kernel
+from unicone._core.compiled.jit import kernel
 from unicone.leastsq.active_set import GRAM_FLOOR, drop_noise, optimize
 from unicone.leastsq.lifting import begin, load_column, recover
 from unicone.leastsq.tableau import DISTANCE, OPEN, SIZE, SOLUTION, TRIAL, add_atom

@@ -14,8 +14,8 @@ takes `(0, 1)` as its target. With `u` the solution and `D` the squared residual
 import math
 
 from unicone._core.arrays import Floats, Ints
-from unicone._core.jit import kernel
-from unicone.leastsq.lanes import LANES, count_from, if_greater, load, read, spread, store
+from unicone._core.compiled.jit import kernel
+from unicone._core.compiled.lanes import LANES, count_from, if_greater, load, read, spread, store
 from unicone.leastsq.tableau import (
     DISTANCE,
     FIRST,

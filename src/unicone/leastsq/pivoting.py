@@ -8,10 +8,8 @@ only when it meets the optimality conditions; the few that cycle are left to the
 import math
 
 from unicone._core.arrays import Bools, Floats
-from unicone._core.jit import kernel
-from unicone.leastsq.active_set import product_noise
-from unicone.leastsq.columns import CANCELLATION, CANCELLED, UNSOLVED
-from unicone.leastsq.lanes import (
+from unicone._core.compiled.jit import kernel
+from unicone._core.compiled.lanes import (
     LANES,
     Lanes,
     aligned_empty,
@@ -25,6 +23,8 @@ from unicone.leastsq.lanes import (
     total,
     write,
 )
+from unicone.leastsq.active_set import product_noise
+from unicone.leastsq.columns import CANCELLATION, CANCELLED, UNSOLVED
 
 #: With more atoms than this, updating one factorization for each column is faster.
 MOST_ATOMS = 20

@@ -7,9 +7,9 @@ import numpy as np
 
 from unicone._core import checks, threads
 from unicone._core.arrays import Bools, Floats, Matrix
+from unicone._core.compiled.lanes import LANES
 from unicone._core.errors import InputError
 from unicone._core.records import record
-from unicone.leastsq.lanes import LANES
 from unicone.leastsq.streaming import HUGE, TINY, stream_columns, stream_rows
 
 # Entries of X in a block, which then stays in cache between the product and the norms.

@@ -14,8 +14,8 @@ import math
 import numpy as np
 
 from unicone._core.arrays import Floats, Ints
-from unicone._core.jit import kernel
-from unicone.leastsq.lanes import LANES, aligned_empty, load, spread, store
+from unicone._core.compiled.jit import kernel
+from unicone._core.compiled.lanes import LANES, aligned_empty, load, spread, store
 
 # Rows indexed by atom.
 GRADIENT = 0  # Inner product with the residual.

@@ -13,7 +13,7 @@ from unicone._core.errors import InputError
 from unicone.identifiability import Alternative
 from unicone.identifiability.given import Given
 from unicone.report.ssc_figure import component_names, draw_simplex, outline, plane_through, projected
-from unicone.ssc.columns import Columns
+from unicone.ssc.search.columns import Columns
 
 _MOST_COMPONENTS = 6
 

@@ -12,7 +12,7 @@ from scipy.spatial import ConvexHull
 from unicone._core import checks, threads
 from unicone._core.arrays import Floats, Ints
 from unicone._core.errors import InputError
-from unicone.ssc.columns import Columns
+from unicone.ssc.search.columns import Columns
 
 _MOST_DOTS = 3000
 _MOST_PANELS = 6

@@ -1,11 +1,11 @@
 """Sparse nonnegative least squares: a front of errors for each column, then one level from each front."""
 
-from unicone.sparse.curve import error_curve
-from unicone.sparse.fronts import Fronts
+from unicone.sparse.fronts.result import Fronts
+from unicone.sparse.fronts.work import default_node_limit
 from unicone.sparse.results import CostTable, Curve, Selection, SparseResult
-from unicone.sparse.selection import select_levels
+from unicone.sparse.selection.curve import error_curve
+from unicone.sparse.selection.levels import select_levels
 from unicone.sparse.solve import METHODS, pareto_fronts, sparse_nnls
-from unicone.sparse.work import default_node_limit
 
 __all__ = [
     "METHODS",

@@ -6,14 +6,14 @@ from typing import Any
 from unicone._core import checks, threads
 from unicone._core.errors import InputError
 from unicone.leastsq import Dictionary, checked_problem
-from unicone.sparse.batch import Problem
-from unicone.sparse.enumeration import Enumeration
-from unicone.sparse.fronts import Fronts, Part, join
-from unicone.sparse.heuristics import HEURISTICS, path_fronts
+from unicone.sparse.fronts.batch import Problem
+from unicone.sparse.fronts.enumeration import Enumeration
+from unicone.sparse.fronts.heuristics import HEURISTICS, path_fronts
+from unicone.sparse.fronts.result import Fronts, Part, join
+from unicone.sparse.fronts.search import Limits, checked_limits, search_fronts
+from unicone.sparse.fronts.work import enumerates, enumeration_blocks, path_blocks
 from unicone.sparse.results import SparseResult
-from unicone.sparse.search import Limits, checked_limits, search_fronts
-from unicone.sparse.selection import Budget, Goal, checked_goal
-from unicone.sparse.work import enumerates, enumeration_blocks, path_blocks
+from unicone.sparse.selection.levels import Budget, Goal, checked_goal
 
 METHODS = ("exact", *HEURISTICS)
 # The Gram matrix of this many atoms takes 3.2 GB.

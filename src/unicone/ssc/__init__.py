@@ -2,10 +2,10 @@
 
 from unicone.ssc.certificate import Certificate, load_certificate
 from unicone.ssc.check import NecessaryCondition, ZeroCounts, check_ssc, necessary_condition, zeros_per_row
-from unicone.ssc.orthogonal import OrthogonalResult, check_orthogonal
-from unicone.ssc.qp import write_lp
 from unicone.ssc.result import Condition, SSCResult, Step
-from unicone.ssc.scatter import LargerConeResult, ScatterLevel, check_larger_cone, scatter_level
+from unicone.ssc.variants.orthogonal import OrthogonalResult, check_orthogonal
+from unicone.ssc.variants.qp import write_lp
+from unicone.ssc.variants.scatter import LargerConeResult, ScatterLevel, check_larger_cone, scatter_level
 from unicone.ssc.verdict import Verdict
 from unicone.ssc.verifier import verify
 

@@ -11,13 +11,13 @@ from unicone._core.records import record
 from unicone.ssc import verifier
 from unicone.ssc.certificate import Witness
 from unicone.ssc.clock import Clock, OutOfTime
-from unicone.ssc.columns import Columns
-from unicone.ssc.near_zeros import with_advice
-from unicone.ssc.necessary import find_clear_breach, find_exact_breach
-from unicone.ssc.qp import solve_qp
-from unicone.ssc.reduction import WorkingSet, separable
 from unicone.ssc.result import SSCResult, Step, Verdict, failure
-from unicone.ssc.search import decide, undecided
+from unicone.ssc.search.columns import Columns
+from unicone.ssc.search.near_zeros import with_advice
+from unicone.ssc.search.necessary import find_clear_breach, find_exact_breach
+from unicone.ssc.search.reduction import WorkingSet, separable
+from unicone.ssc.search.steps import decide, undecided
+from unicone.ssc.variants.qp import solve_qp
 
 
 @record

@@ -6,7 +6,7 @@ import numpy as np
 
 from unicone._core import threads
 from unicone._core.arrays import Floats
-from unicone._core.jit import kernel
+from unicone._core.compiled.jit import kernel
 from unicone.factor.minvol.fit import Fit
 from unicone.factor.minvol.result import Normalization
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from unicone._core import threads
 from unicone._core.arrays import Bools, Floats, Ints
-from unicone._core.jit import kernel
+from unicone._core.compiled.jit import kernel
 from unicone.factor.minvol.fit import Fit, ridged
 
 _SUPPORTS_AT_ONCE = 256

@@ -10,8 +10,8 @@ from unicone._core import checks, threads
 from unicone._core.arrays import Floats
 from unicone._core.errors import InputError
 from unicone.factor import data
+from unicone.factor.auto.exact import NEARLY_EXACT, polished
 from unicone.factor.compress import compress
-from unicone.factor.exact import NEARLY_EXACT, polished
 from unicone.factor.minvol.descent import LARGEST_PENALTY, Descent, descend
 from unicone.factor.minvol.model import Model
 from unicone.factor.minvol.penalties import Fixed, Noise, Rule, Target

@@ -7,11 +7,11 @@ import numpy as np
 from unicone._core.arrays import Floats, Ints
 from unicone.factor import data
 from unicone.factor.compress import Compressed
-from unicone.factor.extremes import snpa
 from unicone.factor.minvol.descent import descend
 from unicone.factor.minvol.fit import Fit
 from unicone.factor.minvol.model import Model, Spectrum
 from unicone.factor.minvol.penalties import Noise
+from unicone.factor.separable.extremes import snpa
 
 # The whitened cone is this narrow, so that it lies well inside the orthant and `W >= 0` does not bind.
 _APERTURE = 0.02

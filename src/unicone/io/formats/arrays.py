@@ -10,9 +10,9 @@ from typing import IO, Any
 import numpy as np
 
 from unicone.io import limits
+from unicone.io.arrays.sources import RawFile
 from unicone.io.formats.variables import Variable, held, windowed
 from unicone.io.locations import Location
-from unicone.io.sources import RawFile
 
 _SPARSE_MEMBERS = {"format", "shape", "data"}
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from unicone._core import checks
 from unicone.io import georeferencing, wavelengths
-from unicone.io.axes import Hints, convention_notes, roles_of
-from unicone.io.calibration import from_attributes
+from unicone.io.arrays.axes import Hints, convention_notes, roles_of
+from unicone.io.arrays.calibration import from_attributes
+from unicone.io.arrays.sources import InMemory, Source, Squeezed
+from unicone.io.arrays.stored import Stored
+from unicone.io.arrays.unpacked import decoded_once
 from unicone.io.formats.variables import NAMES, Catalogue, Variable, text_of
-from unicone.io.sources import InMemory, Source, Squeezed
-from unicone.io.stored import Stored
-from unicone.io.unpacked import decoded_once
 
 _WAVELENGTHS = (
     "(?:center|centre|band|radiation)?(?:wavelengths?|wavelen|wl|wvl|wav|lambda|bandcent(?:er|re)s)(?:nm|um)?"

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from unicone.io.axes import Hints
+from unicone.io.arrays.axes import Hints
+from unicone.io.arrays.sources import RawFile
+from unicone.io.arrays.stored import Stored
 from unicone.io.formats.detection import TIFF_SUFFIXES, header_of
 from unicone.io.formats.envi_header import DATA_TYPES, Header, read_header
 from unicone.io.formats.geotiff import open_geotiff
 from unicone.io.locations import Location, listing, reading, siblings
-from unicone.io.sources import RawFile
-from unicone.io.stored import Stored
 
 _INTERLEAVES = {"bsq": ("band", "y", "x"), "bil": ("y", "band", "x"), "bip": ("y", "x", "band")}
 _DATA_SUFFIXES = ("", ".img", ".dat", ".bsq", ".bil", ".bip", ".raw", ".bin", ".envi", ".sli", ".lib")

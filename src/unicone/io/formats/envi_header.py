@@ -14,7 +14,7 @@ import numpy as np
 from unicone._core.arrays import Floats
 from unicone._core.records import record
 from unicone.io import georeferencing, limits, wavelengths
-from unicone.io.calibration import Calibration, calibrate
+from unicone.io.arrays.calibration import Calibration, calibrate
 from unicone.io.locations import Location, reading
 
 DATA_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}

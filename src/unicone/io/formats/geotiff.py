@@ -12,13 +12,13 @@ from xml.etree import ElementTree
 import numpy as np
 
 from unicone.io import georeferencing, limits
-from unicone.io.axes import Hints
+from unicone.io.arrays.axes import Hints
+from unicone.io.arrays.sources import RawFile, Source, Window
+from unicone.io.arrays.stored import Stored
+from unicone.io.arrays.unpacked import decoded_once
 from unicone.io.formats.detection import header_of
 from unicone.io.formats.envi_header import Header, read_header
 from unicone.io.locations import Location, reading, siblings
-from unicone.io.sources import RawFile, Source, Window
-from unicone.io.stored import Stored
-from unicone.io.unpacked import decoded_once
 
 _ENMAP_IMAGE = re.compile(r"SPECTRAL_IMAGE(_COG)?$", re.IGNORECASE)
 _ENMAP_FIELDS = {

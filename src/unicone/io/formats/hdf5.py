@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from unicone.io import limits
+from unicone.io.arrays.sources import RawFile, Source, Window
 from unicone.io.formats.variables import Variable, held, text_of, windowed
 from unicone.io.locations import Location
-from unicone.io.sources import RawFile, Source, Window
 
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
 

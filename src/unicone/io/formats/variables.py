@@ -13,9 +13,9 @@ from unicone._core import checks
 from unicone._core.arrays import Matrix
 from unicone._core.records import record
 from unicone.io import limits
-from unicone.io.calibration import from_attributes
+from unicone.io.arrays.calibration import from_attributes
+from unicone.io.arrays.sources import Source, read_whole
 from unicone.io.locations import Location, by, listing, reading
-from unicone.io.sources import Source, read_whole
 
 #: The names, without case or underscores, of variables that describe the main one.
 NAMES = re.compile("cood|names|(?:material|endmember|spectra|sample|class)(?:s|names)?|labels")

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from unicone.io.arrays.sources import Window
 from unicone.io.formats.variables import Variable, windowed
 from unicone.io.locations import Location
-from unicone.io.sources import Window
 
 _METADATA = ("zarr.json", ".zarray", ".zgroup")
 

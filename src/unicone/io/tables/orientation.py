@@ -6,8 +6,8 @@ import numpy as np
 
 from unicone._core.errors import InputError
 from unicone.io import labels, wavelengths
-from unicone.io.axes import Hints
-from unicone.io.canonical import assemble
+from unicone.io.arrays.axes import Hints
+from unicone.io.arrays.canonical import assemble
 from unicone.io.locations import by, listing
 from unicone.io.tables import headings
 from unicone.io.tables.layout import Table

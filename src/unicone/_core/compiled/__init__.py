@@ -1,0 +1,1 @@
+"""Everything that rests on Numba's internals or on raw LLVM."""

@@ -1,0 +1,1 @@
+"""Factorizations whose components are columns of the data."""

@@ -1,0 +1,1 @@
+"""What proves that it is not: other factorizations, checked exactly."""

@@ -1,0 +1,1 @@
+"""What proves a factorization unique."""

@@ -1,0 +1,1 @@
+"""Stored and in-memory arrays, as labelled data that is read on demand."""

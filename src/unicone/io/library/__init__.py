@@ -1,0 +1,1 @@
+"""Libraries of known spectra: reading them, and putting them on the data's bands."""

@@ -1,0 +1,1 @@
+"""The second step of Salmon: one level for each column. It sees only additive costs."""

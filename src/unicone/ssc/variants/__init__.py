@@ -1,0 +1,1 @@
+"""Other definitions of the SSC, and other ways to decide it."""
