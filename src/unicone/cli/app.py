@@ -1,6 +1,7 @@
 """The subcommands together, and what each way of ending prints and returns."""
 
 import gc
+import inspect
 import os
 import sys
 from collections.abc import Sequence
@@ -11,13 +12,14 @@ import typer
 from unicone._core import progress
 from unicone._core.errors import InputError
 from unicone._core.version import __version__
-from unicone.cli import certify, terminal, unmixing
+from unicone.cli import certify, identify, terminal, unmixing
 
 BAD_INPUT, INTERRUPTED = 2, 130
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (unmixing.demo, unmixing.unmix, certify.check, certify.verify, certify.identify):
+for command in (unmixing.demo, unmixing.unmix, certify.check, certify.verify, identify.identify):
     app.command()(command)
+    terminal.FLAGS.update(inspect.signature(command).parameters)
 
 
 @app.callback(invoke_without_command=True)
@@ -42,9 +44,11 @@ def run(arguments: Sequence[str]) -> int:
         with progress.shown_by(terminal.progress_bar):
             code = app(list(arguments), prog_name="unicone", standalone_mode=False)
     except InputError as error:
-        return _refuse(str(error))
+        return _refuse(terminal.as_flags(str(error)))
     except typer.TyperException as error:
         return _refuse(error.format_message())
+    except OSError as error:
+        return _refuse(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
     except MemoryError:
         return _refuse("out of memory: use a window, a smaller library or a lower rank")
     return code or 0
@@ -55,6 +59,9 @@ def main() -> None:
     gc.set_threshold(200_000)
     code = run(sys.argv[1:])
     gc.freeze()
+    if code == BAD_INPUT:
+        # Output that a full disk refused would be tried again on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     if code == INTERRUPTED:
         typer.echo("unicone: interrupted", err=True)
         # Scratch files are gone by now, and a thread that is still compiling must not hold up the exit.

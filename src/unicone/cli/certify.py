@@ -1,4 +1,4 @@
-"""`unicone check`, `unicone verify` and `unicone identify`."""
+"""`unicone check` and `unicone verify`."""
 
 import textwrap
 from fractions import Fraction
@@ -10,18 +10,12 @@ from typer import Argument, Option
 
 from unicone._core.errors import InputError, InvalidCertificate
 from unicone.cli import terminal
-from unicone.cli.terminal import AsJson, Force, Jobs
+from unicone.cli.terminal import AsJson, CertificateOut, Force, Jobs, Plot, TimeLimit, ZeroTol
 
 _EXIT_CODES = {"holds": 0, "fails": 3, "undecided": 4}
 
 MatrixFile = Annotated[str, Argument(help="H, with a row for each component.")]
-CertificateOut = Annotated[Path | None, Option(metavar="FILE", help="Save the SSC's certificate.")]
-Plot = Annotated[Path | None, Option(metavar="FILE", help="Save a picture (.png, .svg or .pdf).")]
-TimeLimit = Annotated[float, Option(metavar="SECONDS", help="Give up after this long.")]
 Transpose = Annotated[bool, Option("--transpose", help="The file has a column for each component.")]
-ZeroTol = Annotated[
-    float, Option(metavar="T", help="Read entries up to T times their column's largest as zero.")
-]
 
 
 def check(
@@ -52,8 +46,8 @@ def check(
     """
     from unicone import ssc
 
-    terminal.require_new(certificate, export_lp, plot, force=force)
-    _require_picture(plot)
+    terminal.require_new(certificate, export_lp, plot, force=force, inputs=[matrix])
+    terminal.require_picture(plot)
     H = _read(matrix, transpose)
     judged: dict[str, Any] = {"zero_tol": zero_tol, "n_jobs": n_jobs}
     if export_lp is not None:
@@ -88,7 +82,7 @@ def check(
         if plot is not None:
             from unicone.report.ssc_figure import ssc_figure
 
-            _save(ssc_figure(H, witness=result.witness, zero_tol=zero_tol), plot)
+            terminal.save_figure(ssc_figure(H, witness=result.witness, zero_tol=zero_tol), plot)
     terminal.show(summary, facts, paragraphs, as_json=as_json)
     raise typer.Exit(_EXIT_CODES[result.verdict])
 
@@ -127,70 +121,6 @@ def verify(
     raise typer.Exit(_EXIT_CODES[verdict])
 
 
-def identify(
-    w: Annotated[str, Argument(metavar="W", help="W, with a column for each component.")],
-    h: Annotated[str, Argument(metavar="H", help="H, with a row for each component.")],
-    model: Annotated[
-        str,
-        Option(
-            metavar="NAME",
-            help="minvol, minvol_abundances, minvol_simplex, simplex, nmf, symmetric or bounded.",
-        ),
-    ] = "minvol",
-    data: Annotated[str | None, Option(metavar="FILE", help="X, to report how far WH is from it.")] = None,
-    bounds: Annotated[
-        tuple[float, float] | None, Option(metavar="LOW HIGH", help="Bounds on W for the bounded model.")
-    ] = None,
-    transpose: Annotated[
-        bool, Option("--transpose", help="Samples are rows, as in scikit-learn: judge X' = H'W'.")
-    ] = False,
-    zero_tol: ZeroTol = 0.0,
-    time_limit: TimeLimit = 300,
-    certificate: CertificateOut = None,
-    plot: Plot = None,
-    n_jobs: Jobs = None,
-    force: Force = False,
-    as_json: AsJson = False,
-) -> None:
-    """Say whether a factorization made anywhere is the only one."""
-    from unicone import io
-    from unicone.identifiability import identifiability
-
-    terminal.require_new(certificate, plot, force=force)
-    _require_picture(plot)
-    W, H, X = io.read_factors(w, h, data)
-    if transpose:
-        W, H, X = H.T, W.T, None if X is None else X.T
-    options: dict[str, Any] = {
-        "bounds": bounds,
-        "zero_tol": zero_tol,
-        "time_limit": time_limit,
-        "n_jobs": n_jobs,
-    }
-    claim = identifiability(W, H, model=model, X=X, **options)
-    verdict = None if claim.ssc is None else claim.ssc.verdict
-    foregone = " (by construction)" if claim.by_construction and claim.verdict == "unique" else ""
-    facts = {"model": claim.model.value, "identifiability": claim.verdict + foregone}
-    for hypothesis in claim.checks:
-        facts[hypothesis.name] = {True: "met", False: "not met", None: "open"}[hypothesis.passed]
-    for rung in claim.ladder:
-        part = f"without the purest {rung.set_aside:.0%}" if rung.set_aside else "all of H"
-        facts[part] = f"SSC {rung.ssc}, scatter level {rung.scatter}"
-    paragraphs = [claim.sentence]
-    if certificate is not None and "H" in claim.certificates:
-        claim.certificates["H"].save(certificate)
-        scale = "" if claim.row_scale is None else f" --row-scale {','.join(map(str, claim.row_scale))}"
-        tolerance = f" --zero-tol {zero_tol!r}" if zero_tol else ""
-        source = f"{w} --transpose" if transpose else h
-        paragraphs.append(f"To check H again: unicone verify {source} {certificate}{tolerance}{scale}")
-    if plot is not None:
-        _save(_claim_figure(W, H, claim), plot)
-    summary = {"identifiability": claim.verdict, "ssc": verdict, "relative_error": claim.relative_error}
-    terminal.show(
-        summary | {"sentence": claim.sentence, "details": claim.to_data()}, facts, paragraphs, as_json=as_json
-    )
-
-
 def _read(file: str, transpose: bool) -> Any:
     from unicone.io import read_matrix
 
@@ -201,25 +131,3 @@ def _evidence(result: Any) -> dict[str, Any]:
     names = ("reason", "step", "broken", "row", "proved", "near_zeros", "solver_verdict")
     witness = None if result.witness is None else result.witness.tolist()
     return {name: getattr(result, name) for name in names} | {"witness": witness}
-
-
-def _claim_figure(W: Any, H: Any, claim: Any) -> Any:
-    from unicone.report.alternative_figure import alternative_figure
-    from unicone.report.ssc_figure import ssc_figure
-
-    if claim.alternative is not None:
-        return alternative_figure(W, H, claim.alternative)
-    witness = None if claim.ssc is None else claim.ssc.witness
-    return ssc_figure(H, witness=witness, row_scale=claim.row_scale, zero_tol=claim.zero_tol)
-
-
-def _require_picture(path: Path | None) -> None:
-    if path is not None and path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"--plot must end in .png, .svg or .pdf, not {path.name!r}")
-
-
-def _save(figure: Any, path: Path) -> None:
-    from unicone._core.files import replacing
-
-    with replacing(path) as scratch:
-        figure.savefig(scratch, dpi=150)
