@@ -1,0 +1,18 @@
+"""The one noise model, and how its weights reach the solvers."""
+
+from unicone.noise.estimate import estimate_noise, noise_from_residuals
+from unicone.noise.given import checked_noise
+from unicone.noise.model import NoiseKind, NoiseModel, nonzero_price
+from unicone.noise.spectrum import Tail, directions_above_noise, white_edge
+
+__all__ = [
+    "NoiseKind",
+    "NoiseModel",
+    "Tail",
+    "checked_noise",
+    "directions_above_noise",
+    "estimate_noise",
+    "noise_from_residuals",
+    "nonzero_price",
+    "white_edge",
+]
