@@ -5,8 +5,8 @@ from unicone.identifiability.library import library_identifiability
 from unicone.identifiability.result import (
     Alternative,
     AlternativeColumn,
+    AlternativeFactors,
     Check,
-    Factors,
     Identifiability,
     Model,
     Rung,
@@ -16,8 +16,8 @@ from unicone.identifiability.result import (
 __all__ = [
     "Alternative",
     "AlternativeColumn",
+    "AlternativeFactors",
     "Check",
-    "Factors",
     "Identifiability",
     "Model",
     "Rung",

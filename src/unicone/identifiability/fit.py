@@ -15,18 +15,18 @@ _PARALLEL = 1 - 1e-12
 
 
 @record
-class Fit:
+class FitToData:
     """`|X - WH| / |X|` where it is known, and whether every column of W is a multiple of a column of X."""
 
     relative_error: float | None
     from_pixels: bool
 
 
-def described_fit(W: Floats, H: Matrix, X: Any, relative_error: float | None, from_pixels: bool) -> Fit:
+def described_fit(W: Floats, H: Matrix, X: Any, relative_error: float | None, from_pixels: bool) -> FitToData:
     """The fit as measured on X, or else as the caller states it."""
     if X is None:
         stated = None if relative_error is None else checks.number("relative_error", relative_error)
-        return Fit(stated, bool(from_pixels))
+        return FitToData(stated, bool(from_pixels))
     if relative_error is not None:
         raise InputError("give X or relative_error, not both")
     X = checks.matrix("X", X)
@@ -37,10 +37,10 @@ def described_fit(W: Floats, H: Matrix, X: Any, relative_error: float | None, fr
     if unit == 0:
         raise InputError("X is all zero, so no error is relative to it")
     measured = _measure(W, H, X, unit)
-    return Fit(measured.relative_error, measured.from_pixels or bool(from_pixels))
+    return FitToData(measured.relative_error, measured.from_pixels or bool(from_pixels))
 
 
-def _measure(W: Floats, H: Matrix, X: Matrix, unit: float) -> Fit:
+def _measure(W: Floats, H: Matrix, X: Matrix, unit: float) -> FitToData:
     sizes = np.abs(W).max(axis=0)
     shapes = W / np.where(sizes > 0, sizes, 1.0)
     gram = shapes.T @ shapes
@@ -63,4 +63,4 @@ def _measure(W: Floats, H: Matrix, X: Matrix, unit: float) -> Fit:
     errors, norms, found = zip(*threads.run(measure_block, threads.blocks(X.shape[1], width)), strict=True)
     if not np.isfinite(errors).all():
         raise InputError("WH is over 1e150 times the size of X, so it is no factorization of X")
-    return Fit(float(np.sqrt(max(sum(errors), 0.0) / sum(norms))), bool(np.any(found, axis=0).all()))
+    return FitToData(float(np.sqrt(max(sum(errors), 0.0) / sum(norms))), bool(np.any(found, axis=0).all()))

@@ -8,7 +8,7 @@ from unicone._core.errors import InputError
 from unicone.identifiability import exact
 from unicone.identifiability.alternatives.moves import Keeps
 from unicone.identifiability.alternatives.search import find_alternative, largest_change
-from unicone.identifiability.fit import Fit, described_fit
+from unicone.identifiability.fit import FitToData, described_fit
 from unicone.identifiability.given import Given, Side
 from unicone.identifiability.library import library_identifiability
 from unicone.identifiability.result import Alternative, Check, Identifiability, Model, Uniqueness
@@ -158,7 +158,7 @@ class _Case:
             return "each column of H has at most one nonzero"
         return "the columns of W are taken from X" if from_pixels else None
 
-    def remarks(self, fit: Fit, construction: str | None, steps: Ladder) -> list[str]:
+    def remarks(self, fit: FitToData, construction: str | None, steps: Ladder) -> list[str]:
         """What a proof of uniqueness rests on. A pass by construction already says so."""
         if construction:
             return []

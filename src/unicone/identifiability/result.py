@@ -8,11 +8,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from unicone._core import checks
+from unicone._core import checks, codec
 from unicone._core.arrays import Floats
 from unicone._core.errors import InputError
 from unicone._core.records import record
-from unicone.identifiability import exact, plain
+from unicone.identifiability import exact
 from unicone.ssc import Certificate, SSCResult, Verdict
 from unicone.ssc.variants.scatter import ScatterLevel
 
@@ -63,7 +63,7 @@ class Rung:
 
 
 @record
-class Factors:
+class AlternativeFactors:
     """A factorization `W @ H`."""
 
     W: Floats
@@ -86,7 +86,7 @@ class Alternative:
     S: tuple[tuple[Fraction, ...], ...] = dataclasses.field(repr=False)
     volume_ratio: float | None = None
 
-    def factors(self, W: Any, H: Any) -> Factors:
+    def factors(self, W: Any, H: Any) -> AlternativeFactors:
         """`W S^-1` and `S H` in floats, with no negative entry that is due to rounding."""
         W, H = checks.finite_matrix("W", W), checks.matrix("H", H)
         if W.shape[1] != H.shape[0]:
@@ -94,7 +94,7 @@ class Alternative:
         inverse = self.inverse(W.shape[1])
         other_W = W @ inverse
         other_W[np.abs(other_W) < len(inverse) * 2.0**-52 * (np.abs(W) @ np.abs(inverse))] = 0.0
-        return Factors(other_W, np.maximum(np.array(self.S, dtype=np.float64) @ H, 0.0))
+        return AlternativeFactors(other_W, np.maximum(np.array(self.S, dtype=np.float64) @ H, 0.0))
 
     def inverse(self, r: int) -> Floats:
         """`S^-1`, rounded, for factors with r components."""
@@ -174,13 +174,13 @@ class Identifiability:
 
     def to_data(self) -> dict[str, Any]:
         """Everything but the `certificates`, as plain JSON data. Fractions become strings such as "1/3"."""
-        return dict(plain.encode(self))
+        return dict(codec.encode(self))
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any], certificates: Mapping[str, Certificate]) -> "Identifiability":
         """The result whose `to_data()` and `certificates` these are. Nothing is verified again."""
         try:
-            result: Identifiability = plain.decode(cls, data)
+            result: Identifiability = codec.decode(cls, data)
         except (ArithmeticError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"this is not a saved identifiability result: {error!r}") from error
 
