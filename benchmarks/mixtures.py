@@ -50,7 +50,7 @@ def abundances(family, rank, n, rng):
 
 
 def mixture(family, rank, n, snr, seed):
-    """A scene of about n samples, with noise `snr` dB under the signal. Counts get 10^(snr/10) each, or so."""
+    """A scene of about n samples, with noise `snr` dB under the signal. It sets the size of counts too."""
     rng = np.random.default_rng(seed)
     H = abundances(family, rank, n, rng)
     if family in ("counts", "overdispersed"):
