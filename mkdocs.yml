@@ -4,6 +4,7 @@ theme:
   name: readthedocs
   highlightjs: false
 use_directory_urls: false
+exclude_docs: "*.py"
 validation:
   omitted_files: warn
   anchors: warn
@@ -15,6 +16,7 @@ plugins:
         python:
           paths: [src]
           options:
+            extensions: [docs/docstrings.py]
             docstring_style: numpy
             docstring_options: {warnings: false}
             docstring_section_style: list

@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import subprocess
 import sys
 from pathlib import Path
@@ -9,36 +10,58 @@ import unicone
 
 PACKAGE = Path(unicone.__file__).parent
 LAYERS = [
-    {"__init__", "__main__", "cli", "report", "estimators", "synthetic"},
+    {"__init__", "__main__", "cli", "estimators", "synthetic"},
     {"pipeline"},
+    {"report"},
     {"io"},
-    {"identifiability"},
-    {"factor", "ssc"},
+    {"trust", "identifiability"},
+    {"factor", "library", "ssc"},
     {"sparse"},
+    {"noise"},
     {"leastsq"},
     {"_core"},
 ]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
+FILES = {
+    ".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): file
+    for file in PACKAGE.rglob("*.py")
+}
 
 
-def imported_parts(file):
-    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            assert not getattr(node, "level", 0), f"{file} has a relative import"
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            names = [(prefix + alias.name).split(".") for alias in node.names]
-            yield from (name[1] if len(name) > 1 else "__init__" for name in names if name[0] == "unicone")
+def imported_modules(node):
+    """Those of the package that are imported when the code runs, in functions too."""
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        assert not getattr(node, "level", 0), "imports are absolute"
+        parent = getattr(node, "module", None)
+        for alias in node.names:
+            name = f"{parent}.{alias.name}" if parent else alias.name
+            yield from {name if name in FILES else parent} & FILES.keys()
+    elif not (isinstance(node, ast.If) and getattr(node.test, "id", "") == "TYPE_CHECKING"):
+        for child in ast.iter_child_nodes(node):
+            yield from imported_modules(child)
+
+
+TREES = {module: ast.parse(file.read_text(encoding="utf-8")) for module, file in FILES.items()}
+IMPORTS = {module: set(imported_modules(tree)) for module, tree in TREES.items()}
+
+
+def part(module):
+    return f"{module}.__init__".split(".")[1]
 
 
 def test_imports_point_down_only():
     upward = [
-        f"{file.relative_to(PACKAGE)} imports {part}"
-        for file in PACKAGE.rglob("*.py")
-        for own in [file.relative_to(PACKAGE).parts[0].removesuffix(".py")]
-        for part in imported_parts(file)
-        if part != own and DEPTH[part] <= DEPTH[own] and (DEPTH[own], DEPTH[part]) != (0, 0)
+        f"{module} imports {other}"
+        for module, others in IMPORTS.items()
+        for other in others
+        for own, theirs in [(DEPTH[part(module)], DEPTH[part(other)])]
+        if part(other) != part(module) and theirs <= own and (own, theirs) != (0, 0)
     ]
     assert upward == []
+
+
+def test_no_modules_import_each_other():
+    assert len(list(graphlib.TopologicalSorter(IMPORTS).static_order())) == len(FILES)
 
 
 @pytest.mark.parametrize("name", sorted(set(unicone.__all__) - {"__version__", "synthetic"}))

@@ -8,6 +8,7 @@ from .factor import (
     compare_factors,
     diagnose_components,
     estimate_rank,
+    find_endmembers,
     minvol_nmf,
     refit_endmembers,
     separable_nmf,
@@ -16,9 +17,10 @@ from .factor import (
 from .identifiability import Identifiability, Uniqueness, identifiability
 from .io import read, read_library
 from .leastsq import NNLSResult, nnls
+from .pipeline.results.unmixing import Unmixing, load
+from .pipeline.run import unmix
 from .report.alternative_figure import alternative_figure
 from .report.curves import curve_figure, rank_figure
-from .report.presented import Unmixing, load, unmix
 from .report.ssc_figure import ssc_figure
 from .sparse import Fronts, SparseResult, pareto_fronts, sparse_nnls
 from .ssc import (
@@ -60,6 +62,7 @@ __all__ = [
     "curve_figure",
     "diagnose_components",
     "estimate_rank",
+    "find_endmembers",
     "identifiability",
     "load",
     "load_certificate",

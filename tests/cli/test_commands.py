@@ -10,7 +10,6 @@ from scipy.io import savemat
 
 import unicone
 from unicone.cli.app import run
-from unicone.report import words
 from unicone.synthetic import landscape, smooth_spectra, sparse_abundances
 
 HOLDS = np.array([[0, 0, 3, 1, 3, 1], [3, 1, 0, 0, 1, 3], [1, 3, 1, 3, 0, 0.0]])
@@ -117,9 +116,9 @@ def test_the_reports_command_repeats_the_run(shell):
     options = "--library W.npy --mean-per-pixel 1.5 --max-per-pixel 2 --sum-to-one --window 2,3,15,20"
     assert shell(f"unmix cube.npy {options} --out first")[0] == 0
     first = unicone.load("first")
-    assert shell(words.command(first.settings).removeprefix("unicone"))[0] == 0
+    assert shell(first.settings.command().removeprefix("unicone"))[0] == 0
     np.testing.assert_array_equal(unicone.load("NEW_FOLDER").H, first.H)
-    np.testing.assert_array_equal(eval(words.call(first.settings)).H, first.H)
+    np.testing.assert_array_equal(eval(first.settings.call()).H, first.H)
 
 
 @pytest.mark.parametrize(
@@ -163,7 +162,9 @@ def test_a_mistake_gets_one_line_and_exit_2_and_writes_nothing(shell, tmp_path, 
 def test_ctrl_c_ends_a_long_check_as_undecided(tmp_path):
     np.save(tmp_path / "hard.npy", sparse_abundances(36, 400, 24))
     command = [sys.executable, "-m", "unicone", "check", str(tmp_path / "hard.npy")]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    # A shell's background jobs inherit an ignored SIGINT.
+    heeding = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), "text": True}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **heeding) as process:
         # The line that announces long work shows that the search has begun.
         next(line for line in process.stderr if line.endswith("...\n"))
         process.send_signal(signal.SIGINT)

@@ -13,7 +13,7 @@ def small_tiles(monkeypatch):
     """Cuts the test scenes into many tiles, and makes their fronts wait on disk."""
 
     def shrink():
-        monkeypatch.setattr("unicone.pipeline.scene._TILE_ENTRIES", 5000)
-        monkeypatch.setattr("unicone.pipeline.abundances._LARGEST_KEPT", 0)
+        monkeypatch.setattr("unicone.pipeline.tiles.scene._TILE_ENTRIES", 5000)
+        monkeypatch.setattr("unicone.pipeline.tiles.abundances._LARGEST_KEPT", 0)
 
     return shrink

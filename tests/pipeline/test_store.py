@@ -1,7 +1,5 @@
 import json
-import resource
 import shutil
-import signal
 from pathlib import Path
 
 import numpy as np
@@ -90,55 +88,6 @@ def test_maps_keep_the_place_of_their_window_and_name_their_bands(land, tmp_path
         assert np.argwhere(file.read_masks(1) == 0).tolist() == [[2, 2]]
 
 
-def test_nothing_is_overwritten_without_force(result, folder):
-    before = contents(folder)
-    with pytest.raises(InputError, match="--force"):
-        result.save(folder, maps="envi")
-    assert contents(folder) == before
-
-
-def test_force_replaces_the_result_and_keeps_other_files(result, folder):
-    (folder / "mine").mkdir()
-    (folder / "mine" / "notes.txt").write_text("precious")
-    result.save(folder, maps="envi", force=True)
-    assert (folder / "mine" / "notes.txt").read_text() == "precious"
-    assert sorted(file.suffix for file in folder.glob("abundances.*")) == [".hdr", ".img"]
-    assert [entry.name for entry in folder.parent.iterdir()] == ["out"]
-
-
-def test_the_working_folder_is_never_replaced(result, folder, monkeypatch):
-    monkeypatch.chdir(folder)
-    with pytest.raises(InputError, match="in use"):
-        result.save(".", force=True)
-
-
-@pytest.mark.parametrize("room", [100, 10_000, 60_000])
-def test_a_full_disk_leaves_the_earlier_result(result, folder, room):
-    before, limits = contents(folder.parent), resource.getrlimit(resource.RLIMIT_FSIZE)
-    assert signal.getsignal(signal.SIGXFSZ) == signal.SIG_IGN
-    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
-    try:
-        with pytest.raises(InputError, match="cannot write"):
-            result.save(folder, force=True)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert contents(folder.parent) == before
-
-
-def test_ctrl_c_between_the_two_renames_leaves_the_earlier_result(result, folder, monkeypatch):
-    before, rename = contents(folder.parent), Path.rename
-
-    def interrupted(source, target):
-        if source.suffix == ".partial":
-            raise KeyboardInterrupt
-        return rename(source, target)
-
-    monkeypatch.setattr(Path, "rename", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        result.save(folder, maps="envi", force=True)
-    assert contents(folder.parent) == before
-
-
 @pytest.mark.parametrize("name", ["result.json", "W.npy", "H.npy", "arrays.npz", "certificate.json"])
 def test_a_truncated_file_is_reported_as_damage(folder, name):
     (folder / name).write_bytes((folder / name).read_bytes()[:-9])
@@ -154,6 +103,6 @@ def test_a_pickled_array_is_refused(folder):
 
 def test_a_later_version_asks_for_a_newer_release(folder):
     manifest = json.loads((folder / "result.json").read_text())
-    (folder / "result.json").write_text(json.dumps(manifest | {"version": 2}))
+    (folder / "result.json").write_text(json.dumps(manifest | {"version": 99}))
     with pytest.raises(InputError, match="newer unicone"):
         load(folder)

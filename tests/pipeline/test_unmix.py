@@ -93,7 +93,7 @@ def test_a_streamed_file_equals_the_array_in_one_piece(land, options, small_tile
 
 
 def test_a_sampled_blind_run_does_not_depend_on_tiles_or_threads(land, small_tiles, monkeypatch):
-    monkeypatch.setattr("unicone.pipeline.run._LEARNING_SAMPLE", 700)
+    monkeypatch.setattr("unicone.pipeline.blind._SAMPLE", 700)
     whole = unmix(flat(land), rank=3, n_jobs=1)
     small_tiles()
     tiled = [unmix(flat(land), rank=3, n_jobs=n_jobs) for n_jobs in (1, 3)]
@@ -130,7 +130,7 @@ def test_a_row_of_zero_counts_is_data():
 
 
 def test_a_scene_that_is_nearly_all_no_data_is_still_sampled(land, small_tiles, monkeypatch):
-    monkeypatch.setattr("unicone.pipeline.run._LEARNING_SAMPLE", 1000)
+    monkeypatch.setattr("unicone.pipeline.blind._SAMPLE", 1000)
     X = np.full((30, 200_000), np.nan, np.float32)
     X[:, 5000:7080] = flat(land)
     assert unicone.compare_factors(unmix(X, rank=3).W, land.W).mean_angle < 0.02

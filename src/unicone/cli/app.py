@@ -5,9 +5,10 @@ import inspect
 import os
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from unicone._core import progress
 from unicone._core.errors import InputError
@@ -16,9 +17,23 @@ from unicone.cli import certify, identify, terminal, unmixing
 
 BAD_INPUT, INTERRUPTED = 2, 130
 
+
+class _GroupedCommand(TyperCommand):
+    """Lists options under their headings. Typer does so only through Rich, which is slow to load."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[Any]] = {}
+        for parameter in self.get_params(ctx):
+            heading = getattr(parameter, "rich_help_panel", None) or f"{parameter.param_type_name.title()}s"
+            sections.setdefault(heading, []).append(parameter.get_help_record(ctx))
+        for heading, rows in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (unmixing.demo, unmixing.unmix, certify.check, certify.verify, identify.identify):
-    app.command()(command)
+    app.command(cls=_GroupedCommand)(command)
     terminal.FLAGS.update(inspect.signature(command).parameters)
 
 

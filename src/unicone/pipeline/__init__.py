@@ -1,7 +1,1 @@
-"""`unmix`: mask, factor, sparsify and certify, in memory, streamed from a file or on Dask."""
-
-from unicone.pipeline.result import UnmixResult
-from unicone.pipeline.run import unmix
-from unicone.pipeline.settings import Settings
-
-__all__ = ["Settings", "UnmixResult", "unmix"]
+"""`unmix`: open, survey, fit, judge, store. This file imports nothing, since `--help` reads the options."""

@@ -1,7 +1,7 @@
 """Pictures of an `unmix` result. Names come from users' files, so they are never parsed as mathematics."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -9,8 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from unicone._core.arrays import Floats, Ints
-from unicone.pipeline import UnmixResult, labels
-from unicone.pipeline.exports import sample_names
+from unicone.io.frames import on_grid, sample_names
+
+if TYPE_CHECKING:
+    from unicone.pipeline.results.unmixing import Unmixing
 
 _MOST_MATERIALS = 12
 _LONGEST_SIDE = 500
@@ -21,7 +23,7 @@ _WIDTH = 11.0
 _MASKED = "0.85"
 
 
-def overview_figure(result: UnmixResult) -> Figure:
+def overview_figure(result: "Unmixing") -> Figure:
     """Each material's share of every pixel, above the spectra. A large library shows its most used ones."""
     pixels = _shown_pixels(result)
     fractions = result.layers("fractions", pixels.ravel())
@@ -50,7 +52,7 @@ def overview_figure(result: UnmixResult) -> Figure:
     return figure
 
 
-def residual_figure(result: UnmixResult) -> Figure:
+def residual_figure(result: "Unmixing") -> Figure:
     """Where the fit is poor, and how many materials each pixel uses."""
     pixels = _shown_pixels(result)
     residual, count = (result.layers(name, pixels.ravel())[0] for name in ("residual", "material_count"))
@@ -73,9 +75,9 @@ def residual_figure(result: UnmixResult) -> Figure:
     return figure
 
 
-def _shown_pixels(result: UnmixResult) -> Ints:
+def _shown_pixels(result: "Unmixing") -> Ints:
     """The columns of H to draw, laid out as the picture: evenly thinned where there are too many."""
-    grid = labels.on_grid(result.frame, np.arange(len(result.valid), dtype=np.uint32))
+    grid = on_grid(result.frame, np.arange(len(result.valid), dtype=np.uint32))
     step = math.ceil(max(grid.shape) / (_LONGEST_SIDE if grid.ndim == 2 else _MOST_SAMPLES))
     return np.array(grid[(slice(None, None, step),) * grid.ndim])
 
@@ -91,7 +93,7 @@ def _draw_map(axes: Any, values: Floats, title: str, colours: Any, low: float, h
     return axes.imshow(values, cmap=colours, vmin=low, vmax=high, interpolation="nearest", aspect=aspect)
 
 
-def _draw_shares(axes: Any, result: UnmixResult, fractions: Floats, samples: Ints) -> None:
+def _draw_shares(axes: Any, result: "Unmixing", fractions: Floats, samples: Ints) -> None:
     tops = np.cumsum(np.nan_to_num(fractions), axis=0)
     edges = np.arange(len(samples) + 1) + 0.5
     for place in reversed(range(len(tops))):
@@ -99,13 +101,13 @@ def _draw_shares(axes: Any, result: UnmixResult, fractions: Floats, samples: Int
     axes.set(xlim=edges[[0, -1]], ylim=(0, 1), ylabel="share of the sample", facecolor=_MASKED)
     if len(result.valid) <= _MOST_TICKS:
         axes.set_xticks(
-            samples + 1, [_short(name) for name in sample_names(result)], rotation=90, parse_math=False
+            samples + 1, [_short(name) for name in sample_names(result.frame)], rotation=90, parse_math=False
         )
     else:
         axes.set(xticks=[], xlabel=f"{len(samples):,} of {len(result.valid):,} samples, in their order")
 
 
-def _draw_spectra(axes: Any, result: UnmixResult, shown: Ints, names: list[str]) -> None:
+def _draw_spectra(axes: Any, result: "Unmixing", shown: Ints, names: list[str]) -> None:
     factors, measured = result.factors, "wavelength" in result.frame.coords
     position = result.frame["wavelength"].values if measured else factors.bands + 1.0
     # Lines break where bands were left out or where a sensor's next detector steps back.

@@ -4,17 +4,19 @@ import base64
 import warnings
 from functools import cache
 from io import BytesIO
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 from matplotlib.figure import Figure
 
 from unicone._core.version import __version__
-from unicone.pipeline import UnmixResult
-from unicone.pipeline.result import unmasked
 from unicone.report import curves, figures, words
 from unicone.report.alternative_figure import alternative_figure
 from unicone.report.ssc_figure import ssc_figure
+
+if TYPE_CHECKING:
+    from unicone.pipeline.results.unmixing import Unmixing
 
 
 def png(figure: Figure) -> bytes:
@@ -26,11 +28,19 @@ def png(figure: Figure) -> bytes:
     return picture.getvalue()
 
 
-def digest(result: UnmixResult, overview: bytes) -> str:
+def write_report(result: "Unmixing", folder: Path) -> None:
+    overview = png(figures.overview_figure(result))
+    (folder / "overview.png").write_bytes(overview)
+    # A file's name need not be valid UTF-8.
+    (folder / "report.html").write_text(report(result, overview), encoding="utf-8", errors="replace")
+
+
+def digest(result: "Unmixing") -> str:
+    overview = png(figures.overview_figure(result))
     return _templates().get_template("digest.html").render(_shared(result, overview))
 
 
-def report(result: UnmixResult, overview: bytes) -> str:
+def report(result: "Unmixing", overview: bytes) -> str:
     context = _shared(result, overview)
     summary = context["summary"]
     chosen = summary["mean_per_pixel"], result.relative_error
@@ -44,11 +54,11 @@ def report(result: UnmixResult, overview: bytes) -> str:
     if result.rank_estimate is not None:
         drawn["rank"] = curves.rank_figure(result.rank_estimate)
     context["pictures"] |= {name: _embedded(png(figure)) for name, figure in drawn.items()}
-    repeat = {"command": words.command(result.settings), "call": words.call(result.settings)}
+    repeat = {"command": result.settings.command(), "call": result.settings.call()}
     return _templates().get_template("report.html").render(context | repeat, version=__version__)
 
 
-def _shared(result: UnmixResult, overview: bytes) -> dict[str, Any]:
+def _shared(result: "Unmixing", overview: bytes) -> dict[str, Any]:
     summary = result.summary()
     return {
         "result": result,
@@ -59,10 +69,10 @@ def _shared(result: UnmixResult, overview: bytes) -> dict[str, Any]:
     }
 
 
-def _proof_figures(result: UnmixResult) -> dict[str, Figure]:
+def _proof_figures(result: "Unmixing") -> dict[str, Figure]:
     claim, drawn = result.identifiability, {}
     if claim.ssc is not None:
-        H = unmasked(result.factors.H)
+        H = result.factors.unmasked()
         drawn["ssc"] = ssc_figure(
             H, witness=claim.ssc.witness, row_scale=claim.row_scale, names=result.materials
         )

@@ -1,10 +1,7 @@
 """A result in words, the same on the terminal, in the report and in a notebook."""
 
-import shlex
 import textwrap
 from typing import Any
-
-from unicone.pipeline.settings import IN_MEMORY, Settings
 
 _HEADLINES = {
     "unique": "Proved: this fit has no other minimum-volume factorization",
@@ -52,29 +49,3 @@ def facts(summary: dict[str, Any]) -> dict[str, str]:
 
 def percent(fraction: float) -> str:
     return f"{100 * fraction:.4g}%"
-
-
-def command(settings: Settings) -> str | None:
-    """The shell command that repeats a run, or None if an input was not a file."""
-    chosen = settings.chosen()
-    if IN_MEMORY in chosen.values():
-        return None
-    source = chosen.pop("source")
-    words = ["unicone", "unmix", f"./{source}" if source.startswith("-") else source]
-    for name, value in chosen.items():
-        option = "--" + name.replace("_", "-")
-        if value is True:
-            words.append(option)
-        elif name == "ignore":
-            words += [word for low, high in value for word in (option, f"{low!r}-{high!r}")]
-        else:
-            words += [option, ",".join(map(str, value)) if name == "window" else str(value)]
-    return shlex.join([*words, "--out", "NEW_FOLDER"])
-
-
-def call(settings: Settings) -> str:
-    """The Python call that repeats a run. An input that was in memory appears as a variable."""
-    chosen = settings.chosen()
-    source = chosen.pop("source")
-    options = [f"{name}={name if value == IN_MEMORY else repr(value)}" for name, value in chosen.items()]
-    return f"unicone.unmix({', '.join(['X' if source == IN_MEMORY else repr(source), *options])})"

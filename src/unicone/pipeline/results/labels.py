@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
 from unicone._core import checks
 from unicone._core.arrays import Floats
-from unicone.pipeline.scene import Scene
+from unicone.io.frames import empty_frame, on_grid
+from unicone.pipeline.tiles.scene import Scene
 
 _KEPT = ("crs", "transform", "gcps", "pixel_order", "transposed", "dims")
 
@@ -31,19 +31,6 @@ def frame_of(scene: Scene) -> xr.DataArray:
     coords = {name: c.variable.isel(used, missing_dims="ignore").compute() for name, c in data.coords.items()}
     attrs = {name: data.attrs[name] for name in _KEPT if name in data.attrs} | {"container": scene.container}
     return empty_frame(dict(data.sizes) | {"band": len(scene.bands)}, coords, attrs)
-
-
-def empty_frame(sizes: dict[Any, int], coords: dict[Any, Any], attrs: dict[str, Any]) -> xr.DataArray:
-    values = np.broadcast_to(np.float32(np.nan), tuple(sizes.values()))
-    return xr.DataArray(values, coords, tuple(sizes), attrs=attrs)
-
-
-def on_grid(frame: xr.DataArray, values: Floats) -> Floats:
-    """A view of per-pixel values, the last axis, as (y, x) for an image."""
-    grid = frame.shape[1:]
-    if frame.attrs.get("pixel_order") == "F" and len(grid) == 2:
-        return values.reshape(*values.shape[:-1], *grid[::-1]).swapaxes(-1, -2)
-    return values.reshape(*values.shape[:-1], *grid)
 
 
 def per_pixel(frame: xr.DataArray, values: Floats, materials: tuple[str, ...]) -> Any:

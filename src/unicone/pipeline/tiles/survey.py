@@ -8,8 +8,8 @@ from unicone._core import checks
 from unicone._core.arrays import Bools, Floats, Ints, Matrix
 from unicone._core.errors import InputError
 from unicone._core.records import record
-from unicone.pipeline.runner import Runner
-from unicone.pipeline.scene import Scene, Tile
+from unicone.pipeline.tiles.runner import Runner
+from unicone.pipeline.tiles.scene import Scene, Tile
 
 # A sample of at most 256 MB, however many bands there are.
 _MOST_ENTRIES = 1 << 25

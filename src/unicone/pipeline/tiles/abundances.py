@@ -13,10 +13,10 @@ from unicone._core import threads
 from unicone._core.arrays import Floats, Matrix
 from unicone._core.errors import InputError
 from unicone._core.records import record
-from unicone.pipeline.runner import Runner, Step, ThreadRunner
-from unicone.pipeline.scene import Scene
-from unicone.pipeline.settings import Settings
-from unicone.pipeline.survey import thinned
+from unicone.pipeline.options import Settings
+from unicone.pipeline.tiles.runner import Runner, Step, ThreadRunner
+from unicone.pipeline.tiles.scene import Scene
+from unicone.pipeline.tiles.survey import thinned
 
 #: The most entries in H (16 GB). A scene beyond it is unmixed a window at a time.
 MOST_ABUNDANCES = 1 << 31
@@ -33,7 +33,7 @@ _CURVE_PIXELS = {"exact": 12_000, "nnols": 1000}
 
 
 @record
-class Fit:
+class SceneFit:
     """Masked pixels are NaN in `H` and in `residuals`, which are the norms of the columns of X - WH."""
 
     H: Floats
@@ -51,8 +51,10 @@ def require_room(scene: Scene, atoms: int) -> None:
         )
 
 
-def fit_scene(W: Floats, scene: Scene, runner: Runner, settings: Settings, peak: float) -> Fit:
+def fit_scene(W: Floats, scene: Scene, runner: Runner, settings: Settings, peak: float) -> SceneFit:
     """`peak` is about the size of the largest entries of X."""
+    # Workers are sent the settings, which must not drag the inputs along.
+    settings = settings.recorded()
     if peak == 0 or 1 / _EXTREME < peak < _EXTREME:
         return _fit(W, scene, runner, settings)
     # The tiles exchange squared errors, which would overflow or vanish. A power of two changes no digit.
@@ -62,7 +64,7 @@ def fit_scene(W: Floats, scene: Scene, runner: Runner, settings: Settings, peak:
     return replace(fit, residuals=fit.residuals * unit, gap=fit.gap * unit * unit)
 
 
-def _fit(W: Floats, scene: Scene, runner: Runner, settings: Settings) -> Fit:
+def _fit(W: Floats, scene: Scene, runner: Runner, settings: Settings) -> SceneFit:
     joinable = isinstance(runner, ThreadRunner) and scene.pixels * len(scene.bands) <= _LARGEST_JOINED
     if settings.budgeted and joinable and W.shape[1] > _FEW_ATOMS and settings.selection == "exact":
         scene = scene.in_one_tile()
@@ -120,7 +122,7 @@ def _on_tiles(solver: Any, W: Floats, scene: Scene, runner: Runner, settings: Se
     return steps
 
 
-def _spend_budget(W: Floats, scene: Scene, runner: Runner, settings: Settings) -> Fit:
+def _spend_budget(W: Floats, scene: Scene, runner: Runner, settings: Settings) -> SceneFit:
     large = scene.pixels * W.shape[1] > _LARGEST_KEPT
     fronts = runner.keep(_on_tiles(_fronts, W, scene, runner, settings), large=large)
     selection = _select(W, scene, runner, settings, fronts)
@@ -156,7 +158,7 @@ def _select(
     return sparse.select_levels(table, rule=settings.selection, **_goal(settings, pixels))
 
 
-def _gather(W: Floats, scene: Scene, runner: Runner, solutions: list[Step]) -> Fit:
+def _gather(W: Floats, scene: Scene, runner: Runner, solutions: list[Step]) -> SceneFit:
     H, residuals = scene.blank(W.shape[1]), scene.blank(1)
     squared_errors, norms, gaps, proved = np.zeros((4, len(solutions)))
 
@@ -169,4 +171,4 @@ def _gather(W: Floats, scene: Scene, runner: Runner, solutions: list[Step]) -> F
 
     runner.collect("Abundances", solutions, receive)
     relative_error = math.sqrt(math.fsum(squared_errors)) / (math.hypot(*norms) or 1.0)
-    return Fit(H, residuals[0], relative_error, bool(proved.all()), math.fsum(gaps))
+    return SceneFit(H, residuals[0], relative_error, bool(proved.all()), math.fsum(gaps))

@@ -1,37 +1,25 @@
 """What `unmix` returns."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from unicone._core import threads
-from unicone._core.arrays import Bools, Floats, Ints
+from unicone._core import checks, progress, threads
+from unicone._core.arrays import Bools, Floats
 from unicone._core.records import record
+from unicone.factor import Convergence, RankEstimate
 from unicone.identifiability import Identifiability
-from unicone.pipeline import labels
-from unicone.pipeline.settings import Settings
+from unicone.pipeline.options import Settings
+from unicone.pipeline.results import exports, labels, store
+from unicone.pipeline.results.factors import BareFactors
+from unicone.pipeline.results.folder import filling
 
 
 @record
-class Factors:
-    """The bare arrays. `bands` are the input's bands behind the rows of W, counting from 0."""
-
-    W: Floats
-    H: Floats
-    residuals: Floats
-    brightness: Floats
-    bands: Ints
-
-
-def unmasked(H: Floats) -> Floats:
-    """The columns of H that have data, copied only if some have none."""
-    valid = ~np.isnan(H[0])
-    return H if valid.all() else H.compress(valid, axis=1)
-
-
-@record
-class UnmixResult:
+class Unmixing:
     """A factorization `X ~ WH`, its verdict, and labelled views of it.
 
     Labelled values are DataArrays, or pandas objects if X was a DataFrame.
@@ -54,7 +42,7 @@ class UnmixResult:
         What was dropped, resampled or chosen along the way.
     settings : Settings
         The arguments that repeat the run.
-    factors : Factors
+    factors : BareFactors
         The bare arrays, whatever the type of X.
     curve : ndarray, 2 x points
         Nonzeros per pixel, and the least relative error with that many, on a sample of the pixels.
@@ -72,11 +60,11 @@ class UnmixResult:
     method: str
     notes: tuple[str, ...]
     settings: Settings
-    factors: Factors
+    factors: BareFactors
     curve: Floats
     frame: xr.DataArray
-    rank_estimate: Any = None
-    convergence: Any = None
+    rank_estimate: RankEstimate | None = None
+    convergence: Convergence | None = None
 
     @property
     def W(self) -> Any:
@@ -168,10 +156,44 @@ class UnmixResult:
             "settings": self.settings.chosen(),
         }
 
+    def save(self, folder: str | os.PathLike[str], *, maps: str = "geotiff", force: bool = False) -> Path:
+        """Writes the result folder, report included, whole or not at all, and returns its path.
+
+        Parameters
+        ----------
+        folder : path
+            A folder that is new or empty.
+        maps : {"geotiff", "envi"}
+            The format of an image's maps.
+        force : bool
+            Writes into a folder that is not empty, and replaces an earlier result there. No other file is
+            touched: one that is in the way is an error.
+        """
+        from unicone.report import page
+
+        checks.one_of("maps", maps, exports.MAP_ENDINGS)
+        inputs = self.settings.files()
+        with progress.task("Writing the results"), filling(folder, inputs, force=force) as scratch:
+            exports.write_exports(self, scratch, maps)
+            page.write_report(self, scratch)
+            store.write_result(self, scratch)
+        return Path(folder)
+
+    def figure(self) -> Any:
+        """The abundance maps above their spectra, as a Matplotlib figure."""
+        from unicone.report.figures import overview_figure
+
+        return overview_figure(self)
+
+    def _repr_html_(self) -> str:
+        from unicone.report import page
+
+        return page.digest(self)
+
     def __repr__(self) -> str:
         (bands, rank), pixels = self.factors.W.shape, self.factors.H.shape[1]
         return (
-            f"UnmixResult(W=<{bands} x {rank}>, H=<{rank} x {pixels}>, "
+            f"Unmixing(W=<{bands} x {rank}>, H=<{rank} x {pixels}>, "
             f"relative_error={self.relative_error:.6g}, optimal={self.optimal}, "
             f"identifiability={self.identifiability.verdict.value!r})"
         )
@@ -182,3 +204,20 @@ class UnmixResult:
 
     def _per_pixel(self, values: Floats) -> Any:
         return labels.per_pixel(self.frame, values, self.materials)
+
+
+def load(folder: str | os.PathLike[str]) -> Unmixing:
+    """Opens a result that `unicone unmix` or `Unmixing.save` wrote.
+
+    The verdict is read as it was stored. To check a folder from elsewhere, pass its `H.npy` and
+    `certificate.json` to `verify`.
+
+    Parameters
+    ----------
+    folder : path
+
+    Returns
+    -------
+    Unmixing
+    """
+    return store.read_result(Path(folder), Unmixing)

@@ -8,17 +8,17 @@ from typing import Any
 
 from unicone._core import progress, threads
 from unicone._core.errors import InputError
-from unicone.pipeline.runner import Receive, Step
-from unicone.pipeline.scene import Scene, Tile
+from unicone.pipeline.tiles.runner import Receive, Step
+from unicone.pipeline.tiles.scene import Scene, Tile
 
 _CONNECT_SECONDS = 10
 
 
-def connect(scheduler: Any, cleanup: ExitStack) -> Any:
-    """A client for `scheduler`. Without one, the current client, or None."""
+def connect(scheduler: Any, scene: Scene, cleanup: ExitStack) -> Any:
+    """A client for `scheduler`. Without one, the current client for a Dask array, or else None."""
     if scheduler is None:
         with suppress(KeyError, ValueError):
-            return sys.modules["distributed"].default_client()
+            return sys.modules["distributed"].default_client() if scene.chunked else None
         return None
     try:
         from distributed import Client

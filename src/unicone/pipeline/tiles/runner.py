@@ -5,15 +5,15 @@ A `Step` stands for a value that is computed from one tile when it is collected.
 
 import pickle
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 from unicone._core import progress, threads
 from unicone._core.errors import InputError
-from unicone.pipeline.scene import Scene, Tile
+from unicone.pipeline.tiles.scene import Scene, Tile
 
 Step: TypeAlias = Any
 Receive: TypeAlias = Callable[[int, Any], None]
@@ -31,18 +31,6 @@ class Runner(Protocol):
 
     def collect(self, description: str, steps: list[Step], receive: Receive) -> None:
         """Calls `receive(index, value)` for each step, in any order."""
-
-
-@contextmanager
-def runner_for(scene: Scene, scheduler: Any) -> Iterator[Runner]:
-    with ExitStack() as stack:
-        if scheduler is not None or scene.chunked:
-            from unicone.pipeline.cluster import ClusterRunner, connect
-
-            if (client := connect(scheduler, stack)) is not None:
-                yield ClusterRunner(client)
-                return
-        yield ThreadRunner(stack)
 
 
 class ThreadRunner:

@@ -1,0 +1,27 @@
+"""A frame is the data's coordinates and attributes without its values: what results are laid out by."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from unicone._core.arrays import Floats
+
+
+def empty_frame(sizes: dict[Any, int], coords: dict[Any, Any], attrs: dict[str, Any]) -> xr.DataArray:
+    values = np.broadcast_to(np.float32(np.nan), tuple(sizes.values()))
+    return xr.DataArray(values, coords, tuple(sizes), attrs=attrs)
+
+
+def on_grid(frame: xr.DataArray, values: Floats) -> Floats:
+    """A view of per-pixel values, the last axis, as (y, x) for an image."""
+    grid = frame.shape[1:]
+    if frame.attrs.get("pixel_order") == "F" and len(grid) == 2:
+        return values.reshape(*values.shape[:-1], *grid[::-1]).swapaxes(-1, -2)
+    return values.reshape(*values.shape[:-1], *grid)
+
+
+def sample_names(frame: xr.DataArray) -> list[str]:
+    if "sample" in frame.coords:
+        return [str(name) for name in frame["sample"].values]
+    return [f"sample {number}" for number in range(1, frame.shape[1] + 1)]

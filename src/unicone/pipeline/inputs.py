@@ -1,0 +1,73 @@
+"""The first two steps of every run: opening its inputs, and choosing the bands to use."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from unicone import io
+from unicone._core import threads
+from unicone._core.arrays import Bools
+from unicone._core.errors import InputError
+from unicone._core.records import record
+from unicone.pipeline.kinds import name_of
+from unicone.pipeline.options import Options, Settings
+from unicone.pipeline.results import labels
+from unicone.pipeline.tiles.runner import Runner
+from unicone.pipeline.tiles.scene import Scene, open_scene
+from unicone.pipeline.tiles.survey import Survey, survey
+
+
+@record
+class Inputs:
+    """`library` is as it was read, and not yet on the data's bands."""
+
+    settings: Settings
+    scene: Scene
+    library: Any
+
+
+def open_inputs(X: Any, options: dict[str, Any]) -> Inputs:
+    if unknown := options.keys() - {field.name for field in dataclasses.fields(Options)}:
+        raise TypeError(f"unmix() got an unexpected keyword argument {min(unknown)!r}")
+    settings = Settings(source=str(name_of(X)), **options)
+    with threads.limit(settings.n_jobs):
+        library = None
+        if settings.library is not None:
+            library = io.read_library(settings.library, orientation=settings.library_orientation)
+        data = io.as_data(X, orientation=settings.orientation, library=library)
+        window = None if settings.window is None else tuple(settings.window)
+        return Inputs(settings, open_scene(data, labels.container_of(X), window, settings.mask), library)
+
+
+def surveyed(
+    scene: Scene, runner: Runner, settings: Settings, size: int, notes: list[str]
+) -> tuple[Scene, Survey]:
+    """The scene without its bad, ignored and empty bands, and about `size` of its samples."""
+    scene = scene.keeping(_wanted_bands(scene, settings, notes)[scene.bands])
+    if not len(scene.bands):
+        raise InputError("no band is left once the bad, ignored and uncovered ones are set aside")
+    seen = survey(scene, runner, size, quick=not settings.blind)
+    if not seen.filled.all():
+        notes.append(f"Dropped as empty everywhere: {np.count_nonzero(~seen.filled)} of the bands.")
+    return scene.keeping(seen.filled), seen
+
+
+def _wanted_bands(scene: Scene, settings: Settings, notes: list[str]) -> Bools:
+    good = "good" in getattr(scene.data, "coords", ())
+    wanted = scene.data["good"].values.astype(bool) if good else np.ones(scene.data.shape[0], bool)
+    if not settings.ignore:
+        return wanted
+    if scene.wavelengths is None:
+        raise InputError("wavelength ranges cannot be ignored: the data has no wavelengths")
+    wavelengths = scene.data["wavelength"].values
+    for low, high in settings.ignore:
+        inside = (low <= wavelengths) & (wavelengths <= high)
+        if not wavelengths.min() <= high or not low <= wavelengths.max():
+            raise InputError(
+                f"the ignored range {low:g} to {high:g} nm lies outside the data's "
+                f"{wavelengths.min():g} to {wavelengths.max():g} nm"
+            )
+        notes.append(f"Ignored from {low:g} to {high:g} nm: {np.count_nonzero(inside)} of the bands.")
+        wanted &= ~inside
+    return wanted

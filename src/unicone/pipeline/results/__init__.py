@@ -1,0 +1,1 @@
+"""What `unmix` returns, and its folder."""
