@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from unicone._core.arrays import Floats, Ints
+from unicone._core.arrays import Floats, Ints, Matrix
 
 #: A `flint.fmpq_mat`. FLINT is imported on first use.
 Rationals: TypeAlias = Any
@@ -51,10 +51,10 @@ def integer_rows(matrix: Rationals) -> list[list[int]]:
     return [[int(entry) for entry in row] for row in matrix.numer_denom()[0].tolist()]
 
 
-def total(values: Floats) -> Fraction:
-    """The exact sum of up to 2^26 finite values."""
-    if not values.size:
-        return Fraction(0)
+def total(values: Matrix) -> Fraction:
+    """The exact sum of fractions, or of up to 2^26 finite floats."""
+    if not values.size or values.dtype == object:
+        return sum(values, Fraction(0))
     mantissas, exponents = np.frexp(values)
     lowest = int(exponents.min())
     low, high = np.modf(np.ldexp(mantissas, _HALF_MANTISSA))
@@ -68,30 +68,33 @@ def total(values: Floats) -> Fraction:
     return whole * Fraction(2) ** (lowest - 2 * _HALF_MANTISSA)
 
 
-def equilibrated(matrix: Floats) -> Floats:
+def equilibrated(matrix: Matrix) -> Floats:
     """`matrix` with its nonzero columns, and then its nonzero rows, scaled to a largest entry of 1."""
+    matrix = matrix.astype(np.float64, copy=False)
     for axis in (0, 1):
         largest = np.abs(matrix).max(axis=axis, keepdims=True, initial=0.0)
         matrix = matrix / np.where(largest > 0, largest, 1.0)
     return matrix
 
 
-def has_independent_columns(matrix: Floats, precision: float) -> bool:
+def has_independent_columns(matrix: Matrix, precision: float) -> bool:
     """Whether the columns are proved independent, and by more than a relative rounding of `precision`.
 
     Columns that were meant to be dependent are often independent once rounded. That proves nothing that a
-    user could rely on, so it does not count.
+    user could rely on, so it does not count. A `precision` of 0 is for entries that were never rounded.
     """
     m, r = matrix.shape
     if m < r:
         return False
+    if not precision:
+        return bool(rationals(matrix.tolist()).rank() == r)
     singular_values = np.linalg.svd(equilibrated(matrix), compute_uv=False)
     if not singular_values[-1] > 4 * np.sqrt(r) * precision * singular_values[0]:
         return False
     return bool(rationals(matrix[spanning_rows(matrix)].tolist()).rank() == r)
 
 
-def spanning_rows(matrix: Floats) -> Ints:
+def spanning_rows(matrix: Matrix) -> Ints:
     """As many rows as there are columns, chosen by pivoted QR to be far from dependent."""
     from scipy.linalg import qr
 

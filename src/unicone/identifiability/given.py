@@ -13,6 +13,7 @@ from unicone._core.errors import InputError
 from unicone._core.records import record
 from unicone.ssc import SSCResult, check_ssc, zeros_per_row
 from unicone.ssc.clock import Clock
+from unicone.ssc.exact import whole
 from unicone.ssc.search.columns import Columns
 from unicone.ssc.search.steps import decide
 from unicone.ssc.variants.scatter import uninterrupted
@@ -24,16 +25,23 @@ _BLOCK_ENTRIES = 1 << 18
 
 @record
 class Given:
-    """Checked factors. `precision` is the relative rounding of the type that W came in."""
+    """Checked factors. `precision` is the relative rounding of the type that W came in.
+
+    `W` and `dense` give floats, for searches and figures. Proofs read `true_W` and `true_H`, which hold
+    fractions where a float would round an entry.
+    """
 
     W: Floats
     H: Matrix
+    true_W: Matrix
+    true_H: Matrix
     precision: float
     zero_tol: float = 0.0
     bounds: Any = None
 
     @classmethod
     def checked(cls, W: Any, H: Any, zero_tol: float = 0.0, bounds: Any = None) -> "Given":
+        stated_W, stated_H = W, H
         W, H = checks.matrix("W", W), checks.matrix("H", H)
         if W.shape[1] != H.shape[0]:
             raise InputError(f"W has {W.shape[1]} columns but H has {H.shape[0]} rows; they must match")
@@ -42,7 +50,29 @@ class Given:
         checks.require_nonnegative("H", H)
         precision = max(float(np.finfo(W.dtype if W.dtype.kind == "f" else float).eps), 2.0**-52)
         zero_tol = checks.number("zero_tol", zero_tol, high=1.0)
-        return cls(checks.finite_matrix("W", W), H, precision, zero_tol, bounds)
+        floats = checks.finite_matrix("W", W)
+        true_W, true_H = unrounded("W", stated_W, W), unrounded("H", stated_H, H)
+        if true_W is None:
+            true_W = floats
+        elif W.dtype.itemsize <= 8:
+            precision = 0.0
+        return cls(floats, H, true_W, H if true_H is None else true_H, precision, zero_tol, bounds)
+
+    @cached_property
+    def rays_of_W(self) -> Matrix:
+        """W in a machine type, exact but for a positive factor in each row."""
+        return _rays("W", "rows", self.true_W) if self.true_W.dtype == object else self.W
+
+    @cached_property
+    def rays_of_H(self) -> Matrix:
+        """H in a machine type, exact but for a positive factor in each column."""
+        is_exact = self.true_H.dtype != object or self.H.dtype != np.float64
+        return self.H if is_exact else _rays("H", "columns", self.true_H.T).T
+
+    def true_columns(self, block: slice) -> Matrix:
+        """`dense`, with no entry rounded."""
+        part = self.dense(block)
+        return np.where(part > 0, self.true_H[:, block], Fraction(0)) if self.true_H.dtype == object else part
 
     def blocks(self) -> list[slice]:
         return threads.blocks(self.H.shape[1], max(1, _BLOCK_ENTRIES // self.H.shape[0]))
@@ -60,6 +90,35 @@ class Given:
 
     def has_one_entry_per_column(self) -> bool:
         return all(np.count_nonzero(self.dense(block), axis=0).max() <= 1 for block in self.blocks())
+
+
+def unrounded(name: str, stated: Any, matrix: Matrix) -> Matrix | None:
+    """The entries of `stated` as fractions, if a float would round any. `matrix` is its checked form."""
+    ordinary = matrix.dtype.itemsize <= 8 and (checks.is_sparse(stated) or np.asarray(stated).dtype != object)
+    as_stated = matrix.dtype.kind == "f" and getattr(stated, "dtype", object) == matrix.dtype
+    if ordinary and (as_stated or max(float(matrix.max()), -float(matrix.min())) < 2.0**53):
+        return None
+    stated = matrix.toarray() if checks.is_sparse(matrix) else stated
+    entries = np.asarray(stated.astype(object) if hasattr(stated, "astype") else stated, object)
+    true, floats = np.frompyfunc(_fraction, 1, 1)(entries), checks.finite_matrix(name, matrix)
+    if ((true != 0) & (np.abs(floats) < np.finfo(float).tiny) & (true != floats)).any():
+        raise InputError(f"{name} has entries too close to 0 for a float; scale it up")
+    return true if (true != floats).any() else None
+
+
+def _fraction(entry: Any) -> Fraction:
+    entry = entry.item() if isinstance(entry, np.generic) else entry
+    return Fraction(*entry.as_integer_ratio()) if isinstance(entry, np.floating) else Fraction(entry)
+
+
+def _rays(name: str, lines: str, rows: Matrix) -> Ints:
+    try:
+        return np.array([whole(row) for row in rows], np.int64)
+    except OverflowError:
+        raise InputError(
+            f"{name} has entries that a float would round, and its {lines} are no multiples of 64-bit "
+            "integers; convert it to floats to judge the rounded matrix"
+        ) from None
 
 
 @record

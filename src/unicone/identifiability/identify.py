@@ -121,7 +121,7 @@ class _Case:
 
     def __init__(self, theorem: Theorem, setting: Setting, given: Given, clock: Clock) -> None:
         self.theorem, self.setting, self.given, self.clock = theorem, setting, given, clock
-        self.H = Side(given.H, given.zero_tol, setting.scale)
+        self.H = Side(given.rays_of_H, given.zero_tol, setting.scale)
         self.W: Side | None = None
         if setting.signed is not None and setting.signed.any():
             inverse = setting.scale and tuple(1 / entry for entry in setting.scale)
@@ -194,7 +194,7 @@ class _Case:
             self.ssc_H = self.H.check_ssc(self.clock)
 
     def _rank_check(self) -> Check:
-        matrix = self.given.W if self.setting.signed is None else self.setting.signed
+        matrix = self.given.rays_of_W if self.setting.signed is None else self.setting.signed
         # A matrix that passes the SSC has full rank, however its entries are scaled.
         scattered = self.ssc_H if self.theorem.keeps is Keeps.ORTHOGONALITY else self.ssc_W
         in_model = all(check.passed for check in self.setting.checks)

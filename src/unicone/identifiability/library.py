@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from unicone._core import threads
-from unicone._core.arrays import Floats, Ints
+from unicone._core.arrays import Floats, Ints, Matrix
 from unicone.identifiability import exact
 from unicone.identifiability.fit import described_fit
 from unicone.identifiability.given import Given
@@ -64,7 +64,9 @@ def library_identifiability(
         fit = described_fit(given.W, given.H, None, relative_error, from_pixels=False)
         r = given.W.shape[1]
         # Any constant row states the sums, and one in the units of W keeps the rank test free of them.
-        atoms = np.vstack([given.W, np.full(r, np.abs(given.W).max() or 1.0)]) if sum_to_one else given.W
+        atoms = given.rays_of_W
+        if sum_to_one:
+            atoms = np.vstack([atoms, np.full(r, np.abs(atoms).max() or 1, atoms.dtype)])
         other = None
         if exact.has_independent_columns(atoms, given.precision):
             theorem = _FULL_RANK
@@ -88,7 +90,7 @@ def library_identifiability(
 class _Library:
     """Dependent atoms, examined one support at a time."""
 
-    def __init__(self, atoms: Floats, given: Given, sparsity_limited: bool) -> None:
+    def __init__(self, atoms: Matrix, given: Given, sparsity_limited: bool) -> None:
         self.atoms, self.given, self.sparsity_limited = atoms, given, sparsity_limited
         sizes = np.abs(atoms).max(axis=0)
         self.shapes = atoms / np.where(sizes > 0, sizes, 1.0)
@@ -162,7 +164,7 @@ class _Library:
 
     def _other_mixture(self, column: int) -> AlternativeColumn | None:
         """Follows an exact null vector from this column until an abundance reaches zero."""
-        stored = self.given.dense(slice(column, column + 1)).ravel()
+        stored = self.given.true_columns(slice(column, column + 1)).ravel()
         h = [Fraction(entry) for entry in stored.tolist()]
         involved = support = np.flatnonzero(stored)
         if not len(support) or exact.has_independent_columns(self.atoms[:, support], self.given.precision):

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from unicone._core import checks
-from unicone._core.arrays import Bools, Floats
+from unicone._core import checks, threads
+from unicone._core.arrays import Bools, Floats, Matrix
 from unicone._core.errors import InputError
 from unicone._core.records import record
 from unicone.identifiability import exact
 from unicone.identifiability.alternatives.moves import Keeps
-from unicone.identifiability.given import Given
+from unicone.identifiability.given import Given, unrounded
 from unicone.identifiability.result import Check, Model
 
 # Columns of H this close to summing to 1 were meant to, and lost digits in a solver or a text file.
@@ -46,10 +46,10 @@ class Setting:
 
     checks: tuple[Check, ...]
     scale: tuple[Fraction, ...] | None = None
-    signed: Floats | None = None
+    signed: Matrix | None = None
     terms: str = ""
     signed_tol: float = 0.0
-    scattered: Floats | None = None
+    scattered: Matrix | None = None
 
 
 @record
@@ -65,12 +65,12 @@ class Theorem:
 
 
 def _unit_endmembers(given: Given) -> Setting:
-    sums = tuple(exact.total(column) for column in given.W.T)
+    sums = tuple(exact.total(column) for column in given.true_W.T)
     return _signs_optional(given, *_scaling(sums, sums, "column", "W"), "the columns of W summing to 1")
 
 
 def _unit_abundances(given: Given) -> Setting:
-    parts = given.over_blocks(lambda block: [exact.total(row) for row in block])
+    parts = threads.run(lambda block: [exact.total(row) for row in given.true_columns(block)], given.blocks())
     sums = tuple(sum(row, Fraction(0)) for row in zip(*parts, strict=True))
     inverses = tuple(1 / (total or Fraction(1)) for total in sums)
     return _signs_optional(given, *_scaling(sums, inverses, "row", "H"), "the rows of H summing to 1")
@@ -96,7 +96,7 @@ def _nonnegative_simplex(given: Given) -> Setting:
 def _signs_optional(given: Given, scaling: Check, scale: tuple[Fraction, ...] | None, terms: str) -> Setting:
     """The volume theorems do not use `W >= 0`, so a W with negative entries competes with all of any sign."""
     if given.W.min() >= 0:
-        return Setting((scaling,), scale, given.W, terms)
+        return Setting((scaling,), scale, given.rays_of_W, terms)
     detail = (
         f"W has entries down to {given.W.min():.3g}, which the theorem allows, so rivals may have some too"
     )
@@ -128,18 +128,21 @@ def _nmf(given: Given) -> Setting:
         "W is nonnegative" if lowest >= 0 else f"W must be nonnegative, but has entries down to {lowest:.3g}"
     )
     sign = Check("sign of W", bool(lowest >= 0), detail)
-    W = given.W if sign.passed else None
+    W = given.rays_of_W if sign.passed else None
     return Setting((sign,), signed=W, signed_tol=given.zero_tol, scattered=W)
 
 
 def _symmetric(given: Given) -> Setting:
-    same = given.W.shape == given.H.shape[::-1] and np.array_equal(
-        given.W.T, checks.finite_matrix("H", given.H)
+    H = given.true_H
+    same = given.W.shape == H.shape[::-1] and np.array_equal(
+        given.true_W.T, H.toarray() if checks.is_sparse(H) else H
     )
     return Setting((Check("symmetry", same, f"W is {'' if same else 'not '}the transpose of H"),))
 
 
 def _bounded(given: Given) -> Setting:
+    if given.true_W.dtype == object:
+        raise InputError("W has entries that a float would round, and the bounded model needs floats")
     W, (low, high) = given.W, _checked_bounds(given.bounds, len(given.W))
     scaling, terms = _sums_to_one(given)
     terms += " and W within its bounds"
@@ -175,13 +178,14 @@ def _exact_distances(above: Floats, below: Floats, span: Floats, zero_tol: float
 def _checked_bounds(bounds: Any, m: int) -> Floats:
     try:
         low, high = (0.0, 1.0) if bounds is None else bounds
-        both = np.stack(
-            [np.broadcast_to(np.asarray(side, dtype=np.float64).ravel(), m) for side in (low, high)]
-        )
-    except (TypeError, ValueError) as error:
+        stated = np.stack([np.broadcast_to(np.asarray(side, object).ravel(), m) for side in (low, high)])
+        both = stated.astype(np.float64)
+    except (OverflowError, TypeError, ValueError) as error:
         raise InputError(f"bounds must be (low, high), each one number or {m} of them") from error
     if not (np.abs(both).max() < 1e300 and (both[0] <= both[1]).all()):
         raise InputError("bounds must be finite, with low at most high")
+    if unrounded("bounds", stated, both) is not None:
+        raise InputError("bounds has entries that a float would round, and the bounded model needs floats")
     return both[:, :, None]
 
 
