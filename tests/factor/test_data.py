@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from unicone._core import threads
-from unicone.factor import data
+from unicone._core import columns, threads
 from unicone.factor.compress import compress
 
 FORMS = {
@@ -20,12 +19,12 @@ def test_passes_equal_plain_products(form):
     rng = np.random.default_rng(0)
     X = rng.integers(0, 250, (300, 9000)) * (rng.random((300, 9000)) < 0.1).astype(float)
     U, H, stored = rng.random((300, 25)), rng.random((25, 9000)), FORMS[form](X)
-    unit = data.unit_of(stored)
+    unit = columns.unit_of(stored)
     assert unit == 256
-    np.testing.assert_allclose(data.project(U, stored, unit), U.T @ X / unit)
-    np.testing.assert_allclose(data.combine(stored, H, unit), X @ H.T / unit)
-    np.testing.assert_allclose(data.gram(stored, unit), X @ X.T / unit**2)
-    np.testing.assert_allclose(data.squared_norms(stored, unit), (X**2).sum(axis=0) / unit**2)
+    np.testing.assert_allclose(columns.project(U, stored, unit), U.T @ X / unit)
+    np.testing.assert_allclose(columns.combine(stored, H, unit), X @ H.T / unit)
+    np.testing.assert_allclose(columns.gram(stored, unit), X @ X.T / unit**2)
+    np.testing.assert_allclose(columns.squared_norms(stored, unit), (X**2).sum(axis=0) / unit**2)
 
 
 @pytest.mark.parametrize("shape", [(30, 400), (400, 30), (620, 700), (700, 620)])

@@ -4,8 +4,8 @@ import numpy as np
 
 from unicone._core import checks
 from unicone._core.arrays import Floats, Matrix
+from unicone._core.columns import combine, gram, project, squared_norms, unit_of
 from unicone._core.records import record
-from unicone.factor import data
 
 # Up to this short side, decomposing the Gram matrix costs less than iterating.
 LARGEST_GRAM = 600
@@ -30,21 +30,21 @@ class Compressed:
 
 def compress(X: Matrix, dimension: int) -> Compressed:
     """X in its leading `dimension` left singular vectors, or in all of them if it has fewer."""
-    unit = data.unit_of(X)
+    unit = unit_of(X)
     wide = X if X.shape[0] <= X.shape[1] else X.T
     dimension = min(dimension, *X.shape)
     if min(X.shape) <= max(LARGEST_GRAM, 2 * dimension):
-        gram = data.gram(wide, unit)
-        energies, vectors = _eigenpairs(gram)
-        total = float(np.trace(gram))
+        products = gram(wide, unit)
+        energies, vectors = _eigenpairs(products)
+        total = float(np.trace(products))
     else:
         energies, vectors = _leading_eigenpairs(wide, dimension, unit)
-        total = float(data.squared_norms(X, unit).sum())
+        total = float(squared_norms(X, unit).sum())
     basis = vectors[:, :dimension]
     if wide is not X:
-        basis = _orthonormal(data.combine(X, basis.T, unit))
+        basis = _orthonormal(combine(X, basis.T, unit))
     basis = basis * np.where(basis.sum(axis=0) < 0, -1.0, 1.0)
-    return Compressed(unit, basis, data.project(basis, X, unit), energies, total)
+    return Compressed(unit, basis, project(basis, X, unit), energies, total)
 
 
 def _eigenpairs(gram: Floats) -> tuple[Floats, Floats]:
@@ -59,8 +59,8 @@ def _leading_eigenpairs(X: Matrix, count: int, unit: float) -> tuple[Floats, Flo
         X = X.astype(np.float64, copy=False)
     subspace = np.random.default_rng(0).standard_normal((X.shape[0], count + _OVERSAMPLING))
     for _ in range(_POWER_STEPS):
-        subspace = _orthonormal(data.combine(X, data.project(subspace, X, unit), unit))
-    image = data.project(subspace, X, unit)
+        subspace = _orthonormal(combine(X, project(subspace, X, unit), unit))
+    image = project(subspace, X, unit)
     values, vectors = _eigenpairs(image @ image.T)
     return values[:count], subspace @ vectors[:, :count]
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from unicone._core import checks
 from unicone._core.arrays import Floats
-from unicone.factor.metrics import abundances_of, directions, divided, lengths, spectral_angles
+from unicone._core.columns import column_norms
+from unicone.factor.metrics import abundances_of, directions, divided, spectral_angles
 
 # Spectra repeat if the angle between them is within a few times the relative error, and these bounds.
 _ANGLE_PER_ERROR, _REPEAT_ANGLES = 4, (0.02, 0.1)
@@ -36,8 +37,8 @@ def diagnose_components(W: Any, H: Any, relative_error: float = 0.0) -> tuple[st
     (m, r), n = W.shape, H.shape[1]
     if r < 2 or m == 0 or n == 0:
         return ()
-    shares = lengths(W) * lengths(H.T)
-    shares = divided(shares, lengths(shares[:, None]))
+    shares = column_norms(W) * column_norms(H.T)
+    shares = divided(shares, column_norms(shares[:, None]))
     spectra, angles = directions(W), spectral_angles(W, W)
     # The strongest direction of white noise as large as the error.
     negligible = float(np.clip(error * (m**-0.5 + n**-0.5), *_NEGLIGIBLE_SHARES))
@@ -57,7 +58,7 @@ def diagnose_components(W: Any, H: Any, relative_error: float = 0.0) -> tuple[st
         mixing.append(kept.pop(int(np.argmin(_distances_from_others(spectra[:, kept])))))
     findings = []
     if vanishing:
-        carried = lengths(shares[vanishing, None])[0]
+        carried = column_norms(shares[vanishing, None])[0]
         findings.append(f"{_subject(vanishing, 'vanishes', 'vanish')}, with {carried:.2%} of the fit")
     if twins:
         pairs = [

@@ -7,6 +7,7 @@ import numpy as np
 
 from unicone._core import checks, threads
 from unicone._core.arrays import Bools, Floats, Matrix
+from unicone._core.columns import column_norms, combine, squared_norms
 from unicone._core.errors import InputError
 from unicone._core.records import record
 from unicone.factor import data
@@ -16,7 +17,7 @@ from unicone.factor.auto.mean_shift import draw_sample
 from unicone.factor.auto.purest import purest_columns
 from unicone.factor.auto.sharpen import HIGHEST_RANK, TIE, affordable_columns, sharpen
 from unicone.factor.compress import Compressed, compress
-from unicone.factor.metrics import divided, lengths
+from unicone.factor.metrics import divided
 from unicone.factor.minvol import Convergence, MinVolResult, MinVolStatus, Normalization, minvol_nmf
 from unicone.factor.rank import RankEstimate, estimate_rank
 from unicone.factor.refit import best_spectra
@@ -145,14 +146,14 @@ def find_endmembers(
             found = _from_minvol(smallest, reason)
         else:
             found = _by_default(*data.checked(X, rank), seed)
-    order = np.argsort(-lengths(found.W), kind="stable")
+    order = np.argsort(-column_norms(found.W), kind="stable")
     return replace(found, W=np.ascontiguousarray(found.W[:, order]), rank_estimate=estimate)
 
 
 def _by_default(X: Matrix, rank: int, seed: int) -> Endmembers:
     """Sets isolated outliers aside, and lets the other columns choose the method."""
     compressed = compress(X, rank + _SPARE_DIMENSIONS)
-    outliers = find_outliers(compressed, data.squared_norms(X, compressed.unit), rank)
+    outliers = find_outliers(compressed, squared_norms(X, compressed.unit), rank)
     kept = ~outliers.isolated
     if kept.all():
         return _by_evidence(X, compressed, ~outliers.grouped, rank, seed)
@@ -168,7 +169,7 @@ def _by_evidence(X: Matrix, compressed: Compressed, ordinary: Bools, rank: int, 
     signal = Signal(X, compressed, rank, ordinary)
     weights = purest_columns(Y, rank, rng, rough=signal.is_linear)
     sources, single = Y @ weights.T, bool(np.all(weights.max(axis=1) > 1 - 1e-6))
-    W = np.maximum(data.combine(X, weights, unit), 0) * unit
+    W = np.maximum(combine(X, weights, unit), 0) * unit
     purest = Endmembers(W, "purest", _MANY_PURE, from_pixels=single)
     # A source made of outlying columns is a small target, which a fit of the others would lose.
     has_target = (weights @ ordinary).min() < 0.5
@@ -256,5 +257,7 @@ def _at_natural_brightness(W: Floats, H: Floats) -> Floats:
     # A component that nothing uses has no brightness of its own, so it takes that of the brightest.
     W = W * np.where(peaks > 0, peaks / new_peaks, 1.0)
     unused = peaks == 0
-    W[:, unused] = divided(W[:, unused], lengths(W[:, unused])) * lengths(W[:, ~unused]).max(initial=0)
+    W[:, unused] = divided(W[:, unused], column_norms(W[:, unused])) * column_norms(W[:, ~unused]).max(
+        initial=0
+    )
     return W

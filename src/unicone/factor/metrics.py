@@ -6,6 +6,7 @@ import numpy as np
 
 from unicone._core import checks
 from unicone._core.arrays import Floats, Ints
+from unicone._core.columns import column_norms
 from unicone._core.errors import InputError
 from unicone._core.records import record
 
@@ -77,14 +78,9 @@ def compare_factors(W: Any, W_true: Any, H: Any = None, H_true: Any = None) -> C
     return Comparison(order, angles, float(angles.mean()), rmse)
 
 
-def lengths(W: Floats) -> Floats:
-    """The length of each column, without overflow or underflow."""
-    return np.hypot.reduce(W, axis=0, initial=0.0)
-
-
 def directions(W: Floats) -> Floats:
     """W with its nonzero columns scaled to unit length."""
-    return divided(W, lengths(W))
+    return divided(W, column_norms(W))
 
 
 def divided(numerator: Floats, denominator: Floats) -> Floats:
@@ -106,6 +102,6 @@ def _abundance_rmse(W: Floats, W_true: Floats, H: Any, H_true: Any, order: Ints)
         raise InputError(
             f"H and H_true must have the same columns, at least one, not {H.shape[1]} and {H_true.shape[1]}"
         )
-    matched = H[order] * divided(lengths(W)[order], lengths(W_true))[:, None]
+    matched = H[order] * divided(column_norms(W)[order], column_norms(W_true))[:, None]
     gap = divided(matched, matched.sum(axis=0)) - divided(H_true, H_true.sum(axis=0))
     return float(np.sqrt(np.mean(gap**2)))

@@ -6,19 +6,16 @@ import numpy as np
 
 from unicone._core import checks, threads
 from unicone._core.arrays import Floats, Ints, Matrix
+from unicone._core.columns import combine, dense_columns
 from unicone._core.records import record
 from unicone.factor import data
 from unicone.factor.auto.choice import lone_columns
 from unicone.factor.compress import Compressed, compress
-from unicone.factor.noise import evened_strengths, white_edge
+from unicone.noise import directions_above_noise, estimate_noise, white_edge
 
 _DEFAULT_MAX_RANK = 50
 # Singular values that come from a Gram matrix are rounding below this share of the largest.
 _ROUNDING = 2e-7
-# Noise may exceed the Marchenko-Pastur edge by this factor, since its level is estimated.
-_EDGE_SLACK = 1.08
-# A spectrum that decays steadily leaves more than this many values within this factor of the noise.
-_LINGERING, _NEAR_NOISE = 2, 1.3
 _CLIFF = 3.0
 _SHARE_OF_VARIATION = 0.01
 
@@ -100,15 +97,19 @@ def _evidence(X: Matrix, shares: Floats, unit: float, most: int) -> tuple[Floats
     strengths = np.sqrt(shares)
     exact = int(np.sum(strengths > _ROUNDING))
     # Only an empty row vanishes under a random combination of the columns.
-    rows = np.flatnonzero(data.combine(X, np.random.default_rng(0).random((1, X.shape[1])), unit))
+    rows = np.flatnonzero(combine(X, np.random.default_rng(0).random((1, X.shape[1])), unit))
     drops = strengths[:-1] / np.maximum(strengths[1:], _ROUNDING / 100)
     # Empty or repeated rows also end the spectrum, but only after the noise.
     if exact <= min(most, len(drops), len(rows) - 1) and drops[exact - 1] > 100:
         return strengths, _ROUNDING, "that many components fit the data exactly"
     m, n = len(rows), X.shape[1]
-    for values in (strengths, evened_strengths(X, unit)):
-        if values is not None and (edge := _noise_edge(values, m, n, most)) is not None:
-            return values, edge, "that many components stand above a flat floor of noise"
+    noise = estimate_noise(X).on(X)
+    if noise.separable and not noise.misfit:
+        even = compress(dense_columns(X) / np.outer(*noise.scales(*X.shape)), most + 1)
+        values = even.energies / even.total
+        if (rank := directions_above_noise(values, 1.0, m, n)) is not None:
+            edge = float(white_edge(1 - values[:rank].sum(), m, n, rank))
+            return np.sqrt(values), edge, "that many components stand above a flat floor of noise"
     threshold = float(np.sqrt(_SHARE_OF_VARIATION * max(1 - shares[0], 0)))
     least = max(1, int(np.sum(strengths > threshold)))
     cliffs = [k for k in range(least, min(most, exact - 1) + 1) if drops[k - 1] >= _CLIFF]
@@ -121,15 +122,3 @@ def _evidence(X: Matrix, shares: Floats, unit: float, most: int) -> tuple[Floats
         threshold,
         "the components fade with no clear end, and that many carry at least 1% of the variation each",
     )
-
-
-def _noise_edge(strengths: Floats, m: int, n: int, most: int) -> float | None:
-    """The level that white noise reaches, if the strengths drop to it abruptly, half of them or more."""
-    ranks = np.arange(1, min(most, len(strengths) - 1, m // 2, n // 2) + 1)
-    edges = _EDGE_SLACK * white_edge(1 - np.cumsum(strengths**2)[ranks - 1], m, n, ranks)
-    flat = np.flatnonzero(strengths[ranks] <= edges)
-    if len(flat) == 0:
-        return None
-    rank, edge = ranks[flat[0]], edges[flat[0]]
-    signal = strengths[:rank]
-    return float(edge) if np.sum(signal < _NEAR_NOISE * edge) <= _LINGERING else None

@@ -6,10 +6,11 @@ import numpy as np
 
 from unicone._core import checks, progress, threads
 from unicone._core.arrays import Floats, Matrix
+from unicone._core.columns import column_norms, combine, unit_of
 from unicone._core.errors import InputError
 from unicone._core.records import record
 from unicone.factor import data
-from unicone.factor.metrics import divided, lengths
+from unicone.factor.metrics import divided
 from unicone.leastsq import nnls_gram
 from unicone.sparse import sparse_nnls
 
@@ -77,7 +78,7 @@ def refit_endmembers(
     rounds = checks.integer("max_iter", max_iter)
     with threads.limit(n_jobs), progress.task("Refitting the endmembers", rounds) as advance:
         fit = sparse_nnls(W, X, k=k, budget=budget, sum_to_one=sum_to_one)
-        errors, unit = [fit.relative_error], data.unit_of(X)
+        errors, unit = [fit.relative_error], unit_of(X)
         for _ in range(rounds):
             spectra = best_spectra(W, fit.H, X, unit, keep_lengths=not sum_to_one)
             refitted = sparse_nnls(spectra, X, k=k, budget=budget, sum_to_one=sum_to_one)
@@ -95,7 +96,7 @@ def best_spectra(W: Floats, H: Floats, X: Matrix, unit: float, *, keep_lengths: 
     """The best W >= 0 for H. A spectrum that H does not use stays as it was."""
     peaks = H.max(axis=1)
     rows = divided(H, peaks[:, None])
-    best = divided(nnls_gram(rows @ rows.T, data.combine(X, rows, unit).T.copy()).T * unit, peaks)
+    best = divided(nnls_gram(rows @ rows.T, combine(X, rows, unit).T.copy()).T * unit, peaks)
     if keep_lengths:
-        best = divided(best, lengths(best)) * lengths(W)
+        best = divided(best, column_norms(best)) * column_norms(W)
     return np.where(best.any(axis=0), best, W)

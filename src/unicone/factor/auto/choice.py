@@ -3,32 +3,27 @@
 import numpy as np
 
 from unicone._core.arrays import Bools, Floats, Matrix
+from unicone._core.columns import squared_norms
 from unicone._core.records import record
-from unicone.factor import data
 from unicone.factor.compress import Compressed
 from unicone.factor.metrics import directions
-from unicone.factor.noise import evened_strengths, white_edge
 from unicone.leastsq import nnls
+from unicone.noise import Tail, estimate_noise
+from unicone.noise.spectrum import ROUNDING
 
 # An outlier has this many times the squared residual that nine columns in ten stay under.
 _OUTLYING, _OUTLYING_FOR_BRIGHTNESS = 8.0, 3.0
 # It may hide by making up this share of a direction, and this many times the share of an average column.
 _LEVERAGE, _EXCESS = 0.3, 8
 _COLUMNS_PER_SOURCE = 20
-_ROUNDING = 1e-14
 # Outlying columns this near each other, in radians, are a material. So are more than this many.
 _ALIKE, _MOST_ISOLATED = 0.1, 1000
-# What lies beyond the rank is noise if it is within this factor of white, in at least this many directions,
-_WHITE, _FLOOR_WIDTH = 1.15, 4
-# or if it is this many times weaker than the signal. Measured scenes stay under that drop.
-_LINEAR_DROP = 6.0
 # The overhang that pure columns may leave. Minimum volume takes any variation of the materials for mixing,
 # so it needs stronger evidence the less the singular values after the rank look like noise.
 _OVERHANG_IF_LINEAR, _OVERHANG_AFTER_DROP, _OVERHANG_OTHERWISE = 0.7, 1.5, 3.0
 _CLEAR_DROP = 3.0
-# Single columns serve as sources only if the weakest direction is this many times the noise,
-_CLEAN_DROP = 10.0
-# and the overhang is so small that few columns can lie on the faces, where they would guide minimum volume.
+# Single columns serve as sources only if the overhang is so small
+# that few columns can lie on the faces, where they would guide minimum volume.
 _OVERHANG_OF_CORNERS = 0.25
 
 
@@ -40,16 +35,16 @@ class Outliers:
     grouped: Bools
 
 
-def find_outliers(compressed: Compressed, squared_norms: Floats, rank: int) -> Outliers:
+def find_outliers(compressed: Compressed, squares: Floats, rank: int) -> Outliers:
     """The columns any one of which would pull a vertex to itself.
 
     Those without which the data would lose its rank do not count: they are the only trace of a source.
     """
-    Y, floor = compressed.coordinates, _ROUNDING * compressed.total
+    Y, floor = compressed.coordinates, ROUNDING * compressed.total
     none = np.zeros(Y.shape[1], dtype=bool)
     if len(Y) <= rank or Y.shape[1] < _COLUMNS_PER_SOURCE * rank:
         return Outliers(none, none)
-    beyond_rank = _outlying(Y[:rank], squared_norms, floor)
+    beyond_rank = _outlying(Y[:rank], squares, floor)
     suspects = beyond_rank | lone_columns(Y, compressed.total)
     if not (suspects.any() and Y[:, ~suspects].any()):
         return Outliers(none, none)
@@ -58,7 +53,7 @@ def find_outliers(compressed: Compressed, squared_norms: Floats, rank: int) -> O
     lacks_a_source = energies[-rank] <= 2 * energies[-rank - 1] + floor
     if lacks_a_source and not beyond_rank.any():
         return Outliers(none, none)
-    outlying = _outlying(vectors[:, -rank:].T @ Y, squared_norms, floor)
+    outlying = _outlying(vectors[:, -rank:].T @ Y, squares, floor)
     grouped = outlying.copy()
     if outlying.sum() <= _MOST_ISOLATED:
         spectra = directions(Y[:, outlying])
@@ -66,10 +61,10 @@ def find_outliers(compressed: Compressed, squared_norms: Floats, rank: int) -> O
     return Outliers(outlying & ~grouped, none if lacks_a_source else grouped)
 
 
-def _outlying(coordinates: Floats, squared_norms: Floats, floor: float) -> Bools:
+def _outlying(coordinates: Floats, squares: Floats, floor: float) -> Bools:
     """Far from the subspace both outright and for its brightness, since noise may grow with either."""
-    residuals = np.maximum(squared_norms - np.einsum("ij,ij->j", coordinates, coordinates), 0)
-    shares = residuals / (squared_norms + floor)
+    residuals = np.maximum(squares - np.einsum("ij,ij->j", coordinates, coordinates), 0)
+    shares = residuals / (squares + floor)
     far = residuals > _OUTLYING * np.quantile(residuals, 0.9) + floor
     return far & (shares > _OUTLYING_FOR_BRIGHTNESS * np.quantile(shares, 0.9))
 
@@ -80,19 +75,8 @@ def lone_columns(Y: Floats, total: float) -> Bools:
     Y holds singular coordinates of a matrix whose squared norm is `total`.
     """
     squares = Y**2
-    leverages = (1 / (squares.sum(axis=1) + _ROUNDING * total)) @ squares
+    leverages = (1 / (squares.sum(axis=1) + ROUNDING * total)) @ squares
     return leverages > max(_LEVERAGE, _EXCESS * len(Y) / Y.shape[1])
-
-
-def _is_white(strongest: float, energy: float, m: int, n: int, rank: int) -> bool:
-    return min(m, n) >= rank + _FLOOR_WIDTH and strongest < _WHITE * white_edge(energy, m, n, rank)
-
-
-def _is_white_in_each_row(X: Matrix, unit: float, rank: int) -> bool:
-    strengths = evened_strengths(X, unit)
-    if strengths is None or len(strengths) <= rank:
-        return False
-    return _is_white(strengths[rank], float(np.sum(strengths[rank:] ** 2)), len(strengths), X.shape[1], rank)
 
 
 class Signal:
@@ -107,23 +91,15 @@ class Signal:
         Y, m = compressed.coordinates[:, chosen], X.shape[0]
         total = compressed.total
         if not chosen.all():
-            total -= data.squared_norms(X[:, ~chosen], compressed.unit).sum()
+            total -= squared_norms(X[:, ~chosen], compressed.unit).sum()
         energies, vectors = np.linalg.eigh(Y @ Y.T)
-        energies, n = np.append(energies[::-1], 0), Y.shape[1]
-        strengths = np.sqrt(np.maximum(energies, _ROUNDING * total))
+        tail = Tail.of(energies[::-1], total, m, Y.shape[1], rank)
         self.basis = vectors[:, -rank:]
         self.coordinates = self.basis.T @ Y
-        self._noise = strengths[rank]
-        self._drop = strengths[rank - 1] / self._noise
-        #: That of one entry's noise, or zero where none shows.
-        self.deviation = self._noise / (m**0.5 + n**0.5) if energies[rank] > _ROUNDING * total else 0.0
-        self.is_clean = bool(self._drop > _CLEAN_DROP)
+        self._noise, self._drop = tail.strongest, tail.drop
+        self.deviation, self.is_clean = tail.deviation, tail.is_clean
         #: Whether the columns are mixtures of fixed spectra, and all the rest is noise.
-        self.is_linear = bool(
-            self._drop > _LINEAR_DROP
-            or _is_white(self._noise, total - energies[:rank].sum(), m, n, rank)
-            or _is_white_in_each_row(X, compressed.unit, rank)
-        )
+        self.is_linear = tail.is_clean or tail.is_white or not estimate_noise(X, rank).misfit
 
     def is_inside(self, sources: Floats) -> bool:
         """Whether the cone of the compressed `sources` holds the columns, up to noise and variation."""

@@ -7,8 +7,8 @@ where zeros are meant, and the SSC can fail for it.
 import numpy as np
 
 from unicone._core.arrays import Floats, Matrix
-from unicone.factor import data
-from unicone.factor.metrics import directions, lengths
+from unicone._core.columns import column_norms, dense_columns, unit_of
+from unicone.factor.metrics import directions
 from unicone.leastsq import nnls
 
 #: A relative error under this may be all the solver's own.
@@ -21,15 +21,15 @@ _ENTRIES = 1 << 21
 
 def polished(W: Floats, X: Matrix, *, sum_to_one: bool = False) -> Floats:
     """W with each facet laid through the columns that nearly lie on it, unless that spoils the fit."""
-    unit, (m, n) = data.unit_of(X), X.shape
-    sample = data.columns(X, slice(None, None, max(1, m * n // _ENTRIES))) / unit
+    unit, (m, n) = unit_of(X), X.shape
+    sample = dense_columns(X, slice(None, None, max(1, m * n // _ENTRIES))) / unit
     spectra = directions(W)
     if np.linalg.svdvals(spectra)[-1] < NEARLY_EXACT:
         return W
     for share in _ZERO_SHARES:
         H = _on_facets(_coordinates(spectra, sample), share)
         spectra = spectra + np.linalg.lstsq(H @ H.T, H @ (sample - spectra @ H).T)[0].T
-    scales = 1 / np.linalg.lstsq(H.T, np.ones(H.shape[1]))[0] * unit if sum_to_one else lengths(W)
+    scales = 1 / np.linalg.lstsq(H.T, np.ones(H.shape[1]))[0] * unit if sum_to_one else column_norms(W)
     better = np.where(spectra > _ROUNDING, spectra, 0) * scales
     before, after = (nnls(each / unit, sample, sum_to_one=sum_to_one).relative_error for each in (W, better))
     return better if after <= max(before, _ROUNDING) and better.min() >= 0 else W

@@ -6,7 +6,7 @@ import numpy as np
 
 from unicone._core import threads
 from unicone._core.arrays import Floats
-from unicone.factor import data
+from unicone._core.columns import combine, dense_columns, project
 from unicone.factor.minvol.model import Model
 from unicone.factor.minvol.result import Normalization
 from unicone.leastsq import nnls_gram
@@ -23,7 +23,7 @@ class Fit:
         self.model = model
         if model.normalization is Normalization.ENDMEMBERS:
             W = W / W.sum(axis=0)
-        gram, correlations = W.T @ W, data.project(W, model.X, model.unit)
+        gram, correlations = W.T @ W, project(W, model.X, model.unit)
         H = nnls_gram(gram, correlations, start=start, sum_to_one=model.sum_to_one)
         if model.normalization is Normalization.ABUNDANCES:
             shares = np.where(H.any(axis=1), len(H) * H.mean(axis=1), 1.0)[:, None]
@@ -73,7 +73,7 @@ class Fit:
             mixed = self.H @ response.T
             weights, square = weights - response, square - mixed - mixed.T
         gradient = self.W @ square
-        gradient -= data.combine(model.X, weights, model.unit)
+        gradient -= combine(model.X, weights, model.unit)
         if model.normalization is Normalization.ENDMEMBERS:
             gradient -= penalty * self.leverage
         return gradient
@@ -102,7 +102,7 @@ class Fit:
         X, unit = self.model.X, self.model.unit
 
         def of_block(block: slice) -> float:
-            residual = self.W @ self.H[:, block] - data.columns(X, block) / unit
+            residual = self.W @ self.H[:, block] - dense_columns(X, block) / unit
             return float(np.vdot(residual, residual))
 
         blocks = threads.blocks(X.shape[1], math.ceil(_RESIDUAL_ENTRIES / X.shape[0]))

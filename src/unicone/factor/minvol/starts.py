@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from unicone._core.arrays import Floats, Ints
-from unicone.factor import data
+from unicone._core.columns import dense_columns
 from unicone.factor.compress import Compressed
 from unicone.factor.minvol.descent import descend
 from unicone.factor.minvol.fit import Fit
@@ -30,7 +30,7 @@ def start(
     """Columns chosen by SNPA, grown to a minimum-volume cone where the data is clean. `rng` varies them."""
     if model.spectrum.is_clean and rank > 1:
         return _whitened_solution(model, compressed, rank, max_iter, rng)
-    return data.columns(model.X, _extremes(compressed.coordinates, rank, rng)) / model.unit
+    return dense_columns(model.X, _extremes(compressed.coordinates, rank, rng)) / model.unit
 
 
 def _extremes(Y: Floats, rank: int, rng: np.random.Generator | None) -> Ints:

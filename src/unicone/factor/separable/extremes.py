@@ -6,6 +6,7 @@ import numpy as np
 
 from unicone._core import threads
 from unicone._core.arrays import Floats, Ints, Matrix
+from unicone._core.columns import project, squared_norms, unit_of
 from unicone.factor import data
 from unicone.leastsq import nnls
 
@@ -18,10 +19,10 @@ class _Span:
     """A growing orthonormal basis, with each column's coordinates in it and squared distance from it."""
 
     def __init__(self, Y: Matrix, capacity: int) -> None:
-        self._Y, self.unit, self._size = Y, data.unit_of(Y), 0
+        self._Y, self.unit, self._size = Y, unit_of(Y), 0
         self._basis = np.empty((min(capacity, Y.shape[0]), Y.shape[0]))
         self._coordinates = np.empty((len(self._basis), Y.shape[1]))
-        self.lengths = data.squared_norms(Y, self.unit)
+        self.lengths = squared_norms(Y, self.unit)
         self.distances = self.lengths.copy()
 
     @property
@@ -32,7 +33,7 @@ class _Span:
         return data.median_column(self._Y, index) / self.unit
 
     def scores(self, direction: Floats) -> Floats:
-        return data.project(direction[:, None], self._Y, self.unit)[0]
+        return project(direction[:, None], self._Y, self.unit)[0]
 
     def outside(self, vector: Floats) -> Floats:
         """The part of `vector` orthogonal to the basis. The second pass removes the first's rounding."""

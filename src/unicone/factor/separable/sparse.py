@@ -27,12 +27,12 @@ def sparse_separable(X: Matrix, rank: int, k: int, sum_to_one: bool) -> Ints:
     Y = compress(X, rank).coordinates
     if not sum_to_one:
         Y = data.on_simplex(Y, X)
-    problem = _Problem(Y / (np.linalg.norm(Y, axis=0).max() or 1.0), k, sum_to_one)
+    mixing = _SparseMixing(Y / (np.linalg.norm(Y, axis=0).max() or 1.0), k, sum_to_one)
     with progress.task("Looking for sparse separable sources"):
-        return np.array(_pruned(problem, _candidates(problem, rank), rank))
+        return np.array(_pruned(mixing, _candidates(mixing, rank), rank))
 
 
-class _Problem:
+class _SparseMixing:
     def __init__(self, Y: Floats, k: int, sum_to_one: bool) -> None:
         self.Y, self._k, self._sum_to_one = Y, k, sum_to_one
 
@@ -41,36 +41,36 @@ class _Problem:
         return sparse_nnls(self.Y[:, sources], self.Y[:, index], k=k, sum_to_one=self._sum_to_one)
 
 
-def _candidates(problem: _Problem, rank: int) -> list[int]:
+def _candidates(mixing: _SparseMixing, rank: int) -> list[int]:
     """The outer vertices, and then whichever column is fitted worst, until all are fitted."""
-    taken: list[int] = snpa(problem.Y, rank).tolist()
-    bounds = problem.fit(taken, slice(None)).squared_errors.copy()
+    taken: list[int] = snpa(mixing.Y, rank).tolist()
+    bounds = mixing.fit(taken, slice(None)).squared_errors.copy()
     while len(taken) < _CANDIDATES_PER_SOURCE * rank + _CANDIDATES_PER_PAIR * rank**2:
         bounds[taken] = 0
         if len(taken) == _CANDIDATES_PER_SOURCE * rank:
-            errors = np.delete(problem.fit(taken, slice(None)).squared_errors, taken)
+            errors = np.delete(mixing.fit(taken, slice(None)).squared_errors, taken)
             if np.sum(errors <= _EXACT) < _NOISELESS_SHARE * len(errors):
                 break
         if bounds.max() <= _EXACT:
             break
         taken.append(int(np.argmax(bounds)))
-        refresh_largest(bounds, lambda index: problem.fit(taken, index).squared_errors)
+        refresh_largest(bounds, lambda index: mixing.fit(taken, index).squared_errors)
     return taken
 
 
-def _pruned(problem: _Problem, taken: list[int], rank: int) -> list[int]:
+def _pruned(mixing: _SparseMixing, taken: list[int], rank: int) -> list[int]:
     """Drops the candidate whose loss costs least, until `rank` remain. A mixture of others costs nothing.
 
     A loss seldom gets cheaper as others go, so only the cheapest is priced again.
     """
-    start = problem.fit(taken, slice(None))
+    start = mixing.fit(taken, slice(None))
     errors, uses = start.squared_errors.copy(), dict(zip(taken, start.H > 0, strict=True))
     queue = sorted((0.0, candidate) for candidate in taken)
     while len(uses) > rank:
         _, candidate = heapq.heappop(queue)
         users = np.flatnonzero(uses[candidate])
         others = [other for other in uses if other != candidate]
-        without = problem.fit(others, users)
+        without = mixing.fit(others, users)
         cost = float(np.sum(without.squared_errors - errors[users]))
         if cost > queue[0][0] + _EXACT:
             heapq.heappush(queue, (cost, candidate))
