@@ -23,7 +23,8 @@ ROTATED = rasterio.Affine(1.8, -2.4, 500_000, -2.4, -1.8, 4_000_000)
 @pytest.mark.parametrize("place", [{}, {"transform": ROTATED}], ids=["north-up", "rotated"])
 @pytest.mark.parametrize("step", [1, 2])
 def test_maps_lie_where_their_window_does(geotiff, cube, tmp_path, monkeypatch, suffix, place, step):
-    monkeypatch.setattr(map_writer, "_BLOCK_VALUES", 60)
+    monkeypatch.setattr(map_writer, "_PIECE_VALUES", 24)
+    monkeypatch.setattr(map_writer, "_STRIP_VALUES", 8)
     source = geotiff(cube, **place)
     window = io.open_data(source).isel(y=slice(1, None, step), x=slice(2, None, step))
     maps = window.values.astype(float)
@@ -128,7 +129,7 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (15_000, 15_000))
 for name in sys.argv[1:]:
     try:
         if name.startswith("a"):
-            io.write_maps(name, np.ones((2, 50, 50)), ["p", "q"])
+            io.write_maps(name, np.random.default_rng(0).random((2, 50, 50)), ["p", "q"])
         else:
             io.write_spectra(name, np.ones((2500, 2)), ["p", "q"])
     except InputError as error:

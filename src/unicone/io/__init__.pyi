@@ -4,6 +4,7 @@ from .data import open_data as open_data
 from .data import read as read
 from .factors import Factors as Factors
 from .factors import read_factors as read_factors
+from .georeferencing import pixel_areas as pixel_areas
 from .library.alignment import AlignedLibrary as AlignedLibrary
 from .library.alignment import align_library as align_library
 from .library.reading import read_library as read_library
@@ -11,6 +12,7 @@ from .matrices import read_labelled as read_labelled
 from .matrices import read_mask as read_mask
 from .matrices import read_matrix as read_matrix
 from .tables.layout import Table as Table
+from .writers.maps import write_class_map as write_class_map
 from .writers.maps import write_maps as write_maps
 from .writers.tables import write_spectra as write_spectra
 from .writers.tables import write_table as write_table

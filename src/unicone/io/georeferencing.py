@@ -1,8 +1,8 @@
-"""Where an image lies. It travels as plain attributes: `crs` (WKT), and `transform` or `gcps`.
+"""Where an image lies. It travels as plain attributes: `crs` (WKT), `transform` or `gcps`, and `rpcs`.
 
 `transform` is the affine map (a, b, c, d, e, f) from a pixel's corner (column, row) to
 x = a column + b row + c and y = d column + e row + f. Each of `gcps` is (row, column, x, y).
-Both count pixels as the file does.
+`rpcs` has the fields of a rational polynomial camera, by rasterio's names. All count pixels as the file does.
 """
 
 import threading
@@ -15,9 +15,13 @@ import numpy as np
 
 from unicone._core.errors import InputError
 
+ATTRIBUTES = ("crs", "transform", "gcps", "rpcs")
+
 _GEOGRAPHIC = ("lat", "latitude")
 _CRS_ATTRIBUTES = ("crs_wkt", "spatial_ref", "crs")
 _POINTS_A_SIDE = 11
+# A projection that keeps areas to within this share, as UTM does, is taken at its word.
+_NEARLY_EQUAL_AREA = 0.01
 # Warning filters are global, so threads take turns to change them.
 _filters = threading.RLock()
 
@@ -36,7 +40,7 @@ def gdal_open(path: Any, mode: str = "r", **options: Any) -> Iterator[Any]:
 
 def of_dataset(dataset: Any) -> dict[str, Any]:
     points, points_crs = dataset.gcps
-    found: dict[str, Any] = {}
+    found: dict[str, Any] = {"rpcs": dataset.rpcs.to_dict()} if dataset.rpcs else {}
     if not dataset.transform.is_identity:
         found["transform"] = tuple(dataset.transform)[:6]
     elif points:
@@ -81,29 +85,91 @@ def geographic() -> str | None:
     return _wkt("EPSG:4326")
 
 
+def pixel_areas(like: Any) -> np.ndarray | None:
+    """The ground area of an image's pixels, in square metres.
+
+    Parameters
+    ----------
+    like : xarray.DataArray
+        An image from `read` or `open_data`, or a window of one.
+
+    Returns
+    -------
+    ndarray of shape (y, x), or None
+        None unless the image lies on a grid in a known coordinate system. The area is that of the grid's
+        cells, unless the system distorts it by over 1%, as latitudes and Mercator do.
+
+    Examples
+    --------
+    >>> import numpy as np, xarray as xr
+    >>> from unicone import io
+    >>> grid = {"y": [4e6, 4e6 - 30], "x": [5e5, 5e5 + 30]}
+    >>> scene = xr.DataArray(np.ones((3, 2, 2)), grid, ("band", "y", "x"), attrs={"crs": "EPSG:32633"})
+    >>> float(io.pixel_areas(io.as_data(scene)).sum())
+    3600.0
+    """
+    profile = profile_like(like)
+    if "transform" not in profile or not (profile["crs"].is_geographic or profile["crs"].is_projected):
+        return None
+    crs, grid, shape = profile["crs"], profile["transform"], like.shape[1:]
+    ground = _ground_areas(crs, grid, shape)
+    if crs.is_projected:
+        nominal = abs(grid.determinant) * crs.linear_units_factor[1] ** 2
+        if ground is None or np.abs(ground / nominal - 1).max() <= _NEARLY_EQUAL_AREA:
+            ground = np.array(nominal)
+    return None if ground is None else np.broadcast_to(ground, shape)
+
+
+def _ground_areas(crs: Any, grid: Any, shape: tuple[int, ...]) -> np.ndarray | None:
+    """Of the middle pixel of each row, measured in an equal-area projection that is centred on the image."""
+    from rasterio import Env, warp
+
+    corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])[:, :, None]
+    column, row = shape[1] // 2 + corners[:, 0], np.arange(shape[0]) + corners[:, 1]
+    x, y = grid.a * column + grid.b * row + grid.c, grid.d * column + grid.e * row + grid.f
+    try:
+        with Env():
+            (longitude,), (latitude,) = warp.transform(crs, "EPSG:4326", [x.mean()], [y.mean()])
+            flat = f"+proj=laea +datum=WGS84 +lon_0={longitude} +lat_0={latitude}"
+            x, y = np.reshape(warp.transform(crs, flat, x.ravel(), y.ravel()), (2, 4, -1))
+    # rasterio has no public class for GDAL's errors, such as a point off the Earth.
+    except Exception:
+        return None
+    areas = np.abs((x[2] - x[0]) * (y[3] - y[1]) - (x[3] - x[1]) * (y[2] - y[0])) / 2
+    return areas[:, None] if np.isfinite(areas).all() else None
+
+
 def profile_like(like: Any) -> dict[str, Any]:
     """rasterio's arguments for an image on the grid of `like`, which may be a window of its file."""
     from rasterio.control import GroundControlPoint
     from rasterio.crs import CRS
+    from rasterio.rpc import RPC
     from rasterio.transform import Affine
 
     attrs = getattr(like, "attrs", {})
-    if not ("transform" in attrs or "gcps" in attrs):
+    if attrs.keys().isdisjoint(ATTRIBUTES[1:]):
         return {}
     (height, top), (width, left) = _placement(like, "row"), _placement(like, "column")
     crs = CRS.from_user_input(attrs["crs"]) if attrs.get("crs") else CRS()
+    profile: dict[str, Any] = {}
     if "transform" in attrs:
         a, b, c, d, e, f = attrs["transform"]
-        corner = (c + a * left + b * top, f + d * left + e * top)
-        return {
-            "crs": crs,
-            "transform": Affine(a * width, b * height, corner[0], d * width, e * height, corner[1]),
-        }
-    points = [
-        GroundControlPoint((row - top) / height, (column - left) / width, x, y)
-        for row, column, x, y in attrs["gcps"]
-    ]
-    return {"crs": crs, "gcps": points}
+        x, y = c + a * left + b * top, f + d * left + e * top
+        profile = {"crs": crs, "transform": Affine(a * width, b * height, x, d * width, e * height, y)}
+    elif "gcps" in attrs:
+        points = [
+            GroundControlPoint((row - top) / height, (column - left) / width, x, y)
+            for row, column, x, y in attrs["gcps"]
+        ]
+        profile = {"crs": crs, "gcps": points}
+    if "rpcs" in attrs:
+        camera = dict(attrs["rpcs"])
+        # A camera counts from the centre of the first pixel, not from its corner.
+        for axis, step, edge in (("line", height, top), ("samp", width, left)):
+            camera[f"{axis}_off"] = (camera[f"{axis}_off"] + 0.5 - edge) / step - 0.5
+            camera[f"{axis}_scale"] /= step
+        profile["rpcs"] = RPC(**camera)
+    return profile
 
 
 def _placement(like: Any, name: str) -> tuple[float, float]:

@@ -20,7 +20,6 @@ from unicone.io.tables.orientation import orient
 
 # What a DataArray that came from `open_data` keeps.
 _OUR_ATTRIBUTES = ("notes", "pixel_order", "rows_per_read", "columns_per_read", "sensor_bands", "undecided")
-_GEOREFERENCING = ("crs", "transform", "gcps")
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty")
 
 
@@ -164,7 +163,7 @@ def _masked(array: xr.DataArray) -> xr.DataArray:
 
 def _georeferencing(array: xr.DataArray, own: dict[str, Any]) -> dict[str, Any]:
     if "row" in array.coords and "column" in array.coords and "notes" in array.attrs:
-        return {key: array.attrs[key] for key in _GEOREFERENCING if key in array.attrs}
+        return {key: array.attrs[key] for key in georeferencing.ATTRIBUTES if key in array.attrs}
     mapping = array.coords.get(
         array.attrs.get("grid_mapping", array.encoding.get("grid_mapping", "spatial_ref"))
     )

@@ -1,7 +1,10 @@
 """Stored arrays, read a window at a time. A source holds no open file, so threads and pickle are safe."""
 
+import bisect
 import io
+import itertools
 import math
+from collections.abc import Sequence
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -57,6 +60,47 @@ class Squeezed:
         parts = dict(zip(self.kept, window, strict=True))
         whole = tuple(parts.get(axis, slice(0, 1)) for axis in range(len(self.source.shape)))
         self.source.read(whole, out.reshape([part.stop - part.start for part in whole]))
+
+
+class Joined:
+    """Sources of one type, end to end along an axis."""
+
+    def __init__(self, sources: Sequence[Source], axis: int) -> None:
+        self.sources, self.axis = sources, axis
+        self.edges = list(itertools.accumulate((source.shape[axis] for source in sources), initial=0))
+        self.shape = _with(sources[0].shape, axis, self.edges[-1])
+        self.dtype, self.chunks = sources[0].dtype, sources[0].chunks
+
+    def read(self, window: Window, out: np.ndarray) -> None:
+        start, stop = window[self.axis].start, window[self.axis].stop
+        for index in range(bisect.bisect_right(self.edges, start) - 1, bisect.bisect_left(self.edges, stop)):
+            source, edge = self.sources[index], self.edges[index]
+            low, high = max(start, edge), min(stop, self.edges[index + 1])
+            target = out[(slice(None),) * self.axis + (slice(low - start, high - start),)]
+            direct = target.flags.c_contiguous and source.dtype == self.dtype
+            part = target if direct else np.empty(target.shape, source.dtype)
+            source.read(_with(window, self.axis, slice(low - edge, high - edge)), part)
+            if not direct:
+                target[...] = part
+
+
+class Picked:
+    """Some of a source's positions along an axis, in any order."""
+
+    def __init__(self, source: Source, axis: int, picks: np.ndarray) -> None:
+        self.source, self.axis, self.picks, self.dtype = source, axis, picks, source.dtype
+        self.shape, self.chunks = _with(source.shape, axis, len(picks)), source.chunks
+
+    def read(self, window: Window, out: np.ndarray) -> None:
+        picks = self.picks[window[self.axis]]
+        low, high = int(picks.min()), int(picks.max()) + 1
+        span = np.empty(_with(out.shape, self.axis, high - low), self.dtype)
+        self.source.read(_with(window, self.axis, slice(low, high)), span)
+        np.take(span, picks - low, self.axis, out, "clip")
+
+
+def _with(entries: tuple[Any, ...], axis: int, entry: Any) -> tuple[Any, ...]:
+    return (*entries[:axis], entry, *entries[axis + 1 :])
 
 
 class RawFile:

@@ -12,6 +12,7 @@ from unicone.io.locations import Location, reading, siblings
 from unicone.io.tables.cells import WORKBOOKS
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".gtiff")
+JPEG_2000_SUFFIXES = (".jp2", ".jpeg2000")
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
 _OTHER_SHEETS = (".xls", ".xlsb", ".ods", ".numbers")
@@ -40,7 +41,7 @@ def family_of(location: Location) -> Family:
         raise location.error("this kind of spreadsheet is not read; save it as .xlsx or CSV")
     if location.name is not None:
         raise location.error(f"this format has no variables or sheets, so leave out ':{location.name}'")
-    if location.suffix in TIFF_SUFFIXES:
+    if location.suffix in (*TIFF_SUFFIXES, *JPEG_2000_SUFFIXES):
         return Family.TIFF
     if location.suffix not in _TEXT_SUFFIXES and header_of(location):
         return Family.ENVI

@@ -7,6 +7,7 @@ import numpy as np
 from unicone.io.arrays.axes import Hints
 from unicone.io.arrays.sources import RawFile
 from unicone.io.arrays.stored import Stored
+from unicone.io.formats import enmap
 from unicone.io.formats.detection import TIFF_SUFFIXES, header_of
 from unicone.io.formats.envi_header import DATA_TYPES, Header, read_header
 from unicone.io.formats.geotiff import open_geotiff
@@ -32,19 +33,39 @@ def open_envi(location: Location, hints: Hints) -> Stored:
         role: header.integer(key, low=1)
         for role, key in (("y", "lines"), ("x", "samples"), ("band", "bands"))
     }
+    roles: tuple[str, ...]
+    shape: tuple[int, ...]
     if "spectral library" in kind or (location.suffix == ".sli" and sizes["band"] == 1):
-        source, count = _raw(location, header, (sizes["y"], sizes["x"])), sizes["x"]
-        coords = {**header.band_coordinates(count, None), "sample": header.names("spectra names", sizes["y"])}
-        return Stored(source, ("sample", "band"), header.calibration(count), coords, _surplus(source))
-    interleave = header.text("interleave", "bsq").lower()
+        roles, shape = ("sample", "band"), (sizes["y"], sizes["x"])
+    else:
+        roles = _INTERLEAVES[_interleave(header, sizes)]
+        # Some programs keep a library as an image that is one pixel wide, or one high.
+        if hints.is_library and 1 in (sizes["y"], sizes["x"]):
+            roles = tuple(role for role in roles if role != ("x" if sizes["x"] == 1 else "y"))
+        shape = tuple(sizes[role] for role in roles)
+        if len(roles) == 2:
+            roles = tuple("band" if role == "band" else "sample" for role in roles)
+    source, count = _raw(location, header, shape), shape[roles.index("band")]
+    fields, notes = enmap.with_metadata(location, header.fields, count)
+    header = Header(header.location, fields)
+    key, named = ("spectra names", "sample") if "sample" in roles else ("band names", "band")
+    names = header.names(key, shape[roles.index(named)])
+    if names is None and header.text(key).strip(", \n"):
+        notes += (f"The header's {key} are not used, since there is not one for each.",)
+    coords = header.band_coordinates(count, None if named == "sample" else names) | {named: names}
+    place = header.georeferencing() if "y" in roles else {}
+    attrs = {**place, "notes": notes + _doubts(header, source)}
+    return Stored(source, roles, header.calibration(count), coords, attrs)
+
+
+def _interleave(header: Header, sizes: dict[str, int]) -> str:
+    all_alike = sizes["band"] == 1 or sizes["y"] == sizes["x"] == 1
+    interleave = header.text("interleave", "bsq" if all_alike else "").lower()
+    if not interleave:
+        raise header.location.error("the header has no 'interleave'; add interleave = bsq, bil or bip")
     if interleave not in _INTERLEAVES:
         raise header.location.error(f"'interleave' must be bsq, bil or bip, not {interleave[:40]!r}")
-    roles, count = _INTERLEAVES[interleave], sizes["band"]
-    source = _raw(location, header, tuple(sizes[role] for role in roles))
-    coords = header.band_coordinates(count, header.names("band names", count))
-    return Stored(
-        source, roles, header.calibration(count), coords, header.georeferencing() | _surplus(source)
-    )
+    return interleave
 
 
 def _data_file(header: Location, suffixes: tuple[str, ...]) -> Location:
@@ -69,8 +90,11 @@ def _raw(location: Location, header: Header, shape: tuple[int, ...]) -> RawFile:
     )
 
 
-def _surplus(source: RawFile) -> dict[str, tuple[str, ...]]:
+def _doubts(header: Header, source: RawFile) -> tuple[str, ...]:
     """Spare bytes are allowed, but often mean a wrong size or type in the header."""
-    path = source.location.path
-    spare = path.stat().st_size - source.offset - math.prod(source.shape) * source.dtype.itemsize
-    return {"notes": (f"{path.name} has {spare:,} bytes more than its header describes.",)} if spare else {}
+    path, notes = source.location.path, []
+    if spare := path.stat().st_size - source.offset - math.prod(source.shape) * source.dtype.itemsize:
+        notes.append(f"{path.name} has {spare:,} bytes more than its header describes.")
+    if source.dtype.itemsize > 1 and not header.text("byte order"):
+        notes.append(f"The header of {path.name} has no byte order, so it is taken as 0, little-endian.")
+    return tuple(notes)

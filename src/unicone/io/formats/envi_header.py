@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from unicone._core.arrays import Floats
+from unicone._core.arrays import Bools, Floats
 from unicone._core.records import record
 from unicone.io import georeferencing, limits, wavelengths
 from unicone.io.arrays.calibration import Calibration, calibrate
@@ -20,7 +20,10 @@ from unicone.io.locations import Location, reading
 DATA_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 
 _FIELD = re.compile(r"^([^=;\n]+)=[ \t]*(\s*\{[^}]*\}?|.*)", re.MULTILINE)
-_MAP_FIELDS = ("map info", "projection info", "coordinate system string", "geo points")
+_COMMENT = re.compile(r"^;.*", re.MULTILINE)
+# A name may hold a comma, which writers do not quote. Line ends or spaces may still show the true ones.
+_NAME_SEPARATORS = (",", r",[ \t]*\n", r",\s", r"\s,")
+_MAP_FIELDS = ("map info", "projection info", "coordinate system string", "geo points", "rpc info")
 _ONE_PIXEL = "ENVI\nsamples = 1\nlines = 1\nbands = 1\ndata type = 1\ninterleave = bsq\n"
 _LARGEST_HEADER = 2**26
 # A header has no way to quote these.
@@ -46,11 +49,14 @@ class Header:
         return int(text)
 
     def names(self, key: str, count: int) -> list[str] | None:
-        names = [name.strip() for name in self.text(key).split(",")]
-        return names if len(names) == count and any(names) else None
+        for separator in _NAME_SEPARATORS:
+            names = [name.strip() for name in re.split(separator, self.text(key).removesuffix(","))]
+            if len(names) == count and any(names):
+                return names
+        return None
 
     def numbers(self, key: str, count: int) -> Floats | None:
-        words = self.text(key).replace(",", " ").split()
+        words = re.sub(r"\n[ \t]*;.*", "", "\n" + self.text(key)).replace(",", " ").split()
         if not words:
             return None
         if len(words) != count:
@@ -61,7 +67,7 @@ class Header:
             raise self.location.error(f"{key!r} must be numbers ({error})") from error
 
     def band_coordinates(self, count: int, names: list[str] | None) -> dict[str, Any]:
-        centres, good = self.numbers("wavelength", count), self.numbers("bbl", count)
+        centres = self.numbers("wavelength" if "wavelength" in self.fields else "wavelengths", count)
         coords: dict[str, Any] = (
             wavelengths.from_labels(names or [])
             if centres is None
@@ -69,7 +75,16 @@ class Header:
                 centres, self.numbers("fwhm", count), self.text("wavelength units")
             )
         )
-        return {**coords, "band": names, "good": None if good is None else good != 0}
+        # GDAL's own field, which keeps its unit whatever that of the wavelengths.
+        if "wavelength" in coords and (widths := self.numbers("fwhm um", count)) is not None and widths.all():
+            coords.setdefault("fwhm", (widths * 1e3).round(9))
+        return {**coords, "band": names, "good": self.good(count)}
+
+    def good(self, count: int) -> Bools | None:
+        """By ENVI's list, and by the one that NASA's converters write for EMIT."""
+        lists = [self.numbers(key, count) for key in ("bbl", "good wavelengths")]
+        given = [flags != 0 for flags in lists if flags is not None]
+        return np.logical_and.reduce(given) if given else None
 
     def calibration(self, count: int) -> Calibration:
         kind = "data reflectance" if self.text("data reflectance gain values") else "data"
@@ -78,7 +93,7 @@ class Header:
             "gain": self.numbers(f"{kind} gain values", count),
             "offset": self.numbers(f"{kind} offset values", count),
             "divisor": self.numbers("reflectance scale factor", 1),
-            "good": self.numbers("bbl", count),
+            "good": self.good(count),
         }
         return calibrate(self.location, **{name: term for name, term in terms.items() if term is not None})
 
@@ -113,11 +128,15 @@ def read_header(location: Location) -> Header:
 
 
 def parse_header(location: Location, text: str) -> Header:
-    fields = {" ".join(key.lower().split()): value.strip() for key, value in _FIELD.findall(text)}
+    fields = {field_name(key): value.strip() for key, value in _FIELD.findall(_COMMENT.sub("", text))}
     for key, value in fields.items():
         if value.startswith("{") and not value.endswith("}"):
             raise location.error(f"the header is truncated: {key!r} has no closing brace")
     return Header(location, fields)
+
+
+def field_name(key: str) -> str:
+    return " ".join(key.lower().replace("_", " ").split())
 
 
 def format_header(fields: Mapping[str, Any], map_source: Header | None = None) -> str:
@@ -128,6 +147,14 @@ def format_header(fields: Mapping[str, Any], map_source: Header | None = None) -
         if value is not None
     ]
     return "ENVI\n" + "".join(lines) + (_map_lines(map_source.fields) if map_source else "")
+
+
+def rpc_info(camera: Mapping[str, Any]) -> list[float]:
+    """ENVI's list for a rational polynomial camera. The last three place it on this very image."""
+    axes = ("line", "samp", "lat", "long", "height")
+    terms = [camera[f"{axis}_{term}"] for term in ("off", "scale") for axis in axes]
+    lists = [camera[f"{axis}_{part}_coeff"] for axis in axes[:2] for part in ("num", "den")]
+    return [*terms, *np.ravel(lists).tolist(), 0, 0, 0]
 
 
 def _braced(values: Sequence[Any]) -> str:

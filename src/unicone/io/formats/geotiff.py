@@ -1,174 +1,169 @@
-"""GeoTIFF, with band information from its own tags, an ENVI header or EnMAP's metadata file."""
+"""GeoTIFF and JPEG 2000, with band information from their own tags, an ENVI header or EnMAP's metadata."""
 
-import logging
+import copy
 import math
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from logging.handlers import BufferingHandler
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 
+from unicone._core import threads
 from unicone.io import georeferencing, limits
 from unicone.io.arrays.axes import Hints
-from unicone.io.arrays.sources import RawFile, Source, Window
-from unicone.io.arrays.stored import Stored
+from unicone.io.arrays.sources import Joined, RawFile, Source, Window
+from unicone.io.arrays.stored import IMAGE, Stored
 from unicone.io.arrays.unpacked import decoded_once
-from unicone.io.formats.detection import header_of
-from unicone.io.formats.envi_header import Header, read_header
+from unicone.io.formats import enmap, tiff_stacks
+from unicone.io.formats.detection import JPEG_2000_SUFFIXES, header_of
+from unicone.io.formats.envi_header import Header, field_name, read_header
+from unicone.io.formats.tiff_blocks import TiffPage, read_pages
 from unicone.io.locations import Location, reading, siblings
 
-_ENMAP_IMAGE = re.compile(r"SPECTRAL_IMAGE(_COG)?$", re.IGNORECASE)
-_ENMAP_FIELDS = {
-    "wavelength": "wavelengthCenterOfBand",
-    "fwhm": "FWHMOfBand",
-    "data gain values": "GainOfBand",
-    "data offset values": "OffsetOfBand",
-}
+# A fourth band is alpha if this share of what it does not hide is fully opaque. The rest is a soft edge.
+_MOSTLY_OPAQUE = 0.9
+_ALPHA_SAMPLE = 2**22
+# What a block that a sparse file leaves out counts for, against the limit on compression.
+_ABSENT_BLOCK_BYTES = 2**10
 
 
-class Tiff:
-    """Each read opens the file anew: GDAL's handles are not for sharing, and closing one frees its cache."""
+class GdalImage:
+    """Each read opens the file anew: GDAL's handles are not for sharing, and closing one frees its cache.
+
+    `alpha` is the number of the band that only masks the others, or 0.
+    """
 
     chunks: tuple[int, ...] | None
 
-    def __init__(self, location: Location, dataset: Any, count: int) -> None:
+    def __init__(self, name: Any, dataset: Any, alpha: int = 0) -> None:
         from rasterio.enums import Interleaving, MaskFlags
 
-        self.path = location.path
-        flags = dataset.mask_flag_enums[0]
-        self.masked = count < dataset.count if MaskFlags.alpha in flags else MaskFlags.per_dataset in flags
-        self.roles = ("y", "x", "band") if dataset.interleaving is Interleaving.pixel else ("band", "y", "x")
-        self.dtype = np.result_type(dataset.dtypes[0], *[np.float32] * self.masked)
-        sizes = {"band": count, "y": dataset.height, "x": dataset.width}
+        self.name, self.driver, self.alpha = name, dataset.driver, alpha
+        self.bands = [band for band in dataset.indexes if band != alpha]
+        self.has_mask = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
+        together = dataset.interleaving is Interleaving.pixel and dataset.count > 1
+        self.roles = ("y", "x", "band") if together else IMAGE
+        self.dtype = np.result_type(dataset.dtypes[0], *[np.float32] * bool(self.has_mask or alpha))
+        sizes = {"band": len(self.bands), "y": dataset.height, "x": dataset.width}
         rows, columns = dataset.block_shapes[0]
-        block = {"band": 1 if self.roles[0] == "band" else count, "y": rows, "x": columns}
+        block = {"band": len(self.bands) if together else 1, "y": rows, "x": columns}
         self.shape, self.chunks = (tuple(of[role] for role in self.roles) for of in (sizes, block))
+
+    def renamed(self, name: str) -> "GdalImage":
+        """Another image of the same layout."""
+        other = copy.copy(self)
+        other.name = name
+        return other
 
     def read(self, window: Window, out: np.ndarray) -> None:
         import rasterio
 
-        bands, rows, columns = (window[self.roles.index(dim)] for dim in ("band", "y", "x"))
+        bands, rows, columns = (window[self.roles.index(dim)] for dim in IMAGE)
         box = (rows.start, rows.stop), (columns.start, columns.stop)
         target = np.moveaxis(out, self.roles.index("band"), 0)
         with (
             rasterio.Env(GTIFF_DIRECT_IO=True),
-            georeferencing.gdal_open(self.path, driver="GTiff") as dataset,
+            georeferencing.gdal_open(self.name, driver=self.driver) as dataset,
         ):
-            dataset.read(range(bands.start + 1, bands.stop + 1), out=target, window=box)
-            if self.masked:
+            dataset.read(self.bands[bands], out=target, window=box)
+            if self.has_mask:
                 np.copyto(target, np.nan, where=dataset.read_masks(1, window=box) == 0)
-
-
-class Pages:
-    """A stack of pages of one band each, as microscopes and image libraries write a cube."""
-
-    chunks: tuple[int, ...] | None
-
-    def __init__(self, dataset: Any) -> None:
-        # rasterio lists GTIFF_DIR:10:file before GTIFF_DIR:2:file.
-        self.names = sorted(dataset.subdatasets, key=lambda name: int(name.split(":")[1]))
-        self.dtype = np.dtype(dataset.dtypes[0])
-        self.shape, self.chunks = (len(self.names), *dataset.shape), (1, *dataset.block_shapes[0])
-
-    def read(self, window: Window, out: np.ndarray) -> None:
-        box = tuple((part.start, part.stop) for part in window[1:])
-        for name, layer in zip(self.names[window[0]], out, strict=True):
-            with georeferencing.gdal_open(name, driver="GTiff") as page:
-                page.read(1, out=layer, window=box)
+            if self.alpha:
+                np.copyto(target, np.nan, where=~(dataset.read(self.alpha, window=box) > 0))
 
 
 def open_geotiff(location: Location, hints: Hints) -> Stored:
+    is_tiff = location.suffix not in JPEG_2000_SUFFIXES
     with reading(location):
         _require_plain_mask(location)
-        with _with_every_tag(location) as dataset:
+        pages = read_pages(location) if is_tiff else []
+        with georeferencing.gdal_open(location.path, driver="GTiff" if is_tiff else "JP2OpenJPEG") as dataset:
             if dataset.dtypes[0].startswith("complex"):
                 raise location.error("it must hold real numbers, not complex ones")
-            _require_whole(location, dataset)
-            if dataset.subdatasets:
-                return _stack(location, dataset, hints)
-            count = dataset.count - _ends_in_transparency(dataset)
-            tiff, attrs = Tiff(location, dataset, count), georeferencing.of_dataset(dataset)
-            source: Source = _as_raw(location, dataset, tiff) or tiff
-            if dataset.compression:
-                source = decoded_once(source, tiff.roles.index("band"))
-            own, names = _own_fields(dataset, count), list(dataset.descriptions[:count])
-        beside = _header_fields(location, count) or _enmap_fields(location, count)
-    header = Header(location, beside | own)
+            _require_credible(location, dataset, pages)
+            axes = tiff_stacks.stated_axes(dataset.tags().get("TIFFTAG_IMAGEDESCRIPTION", ""))
+            if len(pages) > 1 or (pages and axes and dataset.count == 1):
+                return _stack(location, dataset, pages, axes, hints)
+            alpha, notes = _alpha_band(dataset)
+            image = GdalImage(location.path, dataset, alpha)
+            raw = _raw(location, pages[0], image) if pages else None
+            source: Source = raw or image
+            if dataset.compression or not is_tiff:
+                source = decoded_once(source, image.roles.index("band"))
+            own, place = _own_fields(dataset, image.bands), georeferencing.of_dataset(dataset)
+            names = [dataset.descriptions[band - 1] for band in image.bands]
+        count = len(names)
+        fields, more = enmap.with_metadata(location, _header_fields(location, count) | own, count)
+    header = Header(location, fields)
     coords = header.band_coordinates(count, names if all(names) else None)
-    return Stored(source, tiff.roles, header.calibration(count), coords, attrs or header.georeferencing())
+    attrs = {**(place or header.georeferencing()), "notes": notes + more}
+    return Stored(source, image.roles, header.calibration(count), coords, attrs)
 
 
-@contextmanager
-def _with_every_tag(location: Location) -> Iterator[Any]:
-    """The open file. GDAL only logs it when a tag, such as the scales, lies past the end of the file."""
-    logger, heard = logging.getLogger("rasterio"), BufferingHandler(1000)
-    logger.addHandler(heard)
-    try:
-        with georeferencing.gdal_open(location.path, driver="GTiff") as dataset:
-            messages = [record.getMessage() for record in heard.buffer]
-            if any("IO error" in message and location.path.name in message for message in messages):
-                raise location.error("the file is truncated: some of its tags are missing")
-            yield dataset
-    finally:
-        logger.removeHandler(heard)
+def _raw(location: Location, page: TiffPage, image: GdalImage, skipped: int = 0) -> RawFile | None:
+    """Plain strips that lie end to end are one raw array, which reads several times faster."""
+    start = None if image.has_mask or image.alpha else page.raw_start(image.dtype)
+    if start is None:
+        return None
+    start += skipped * math.prod(image.shape) * image.dtype.itemsize
+    return RawFile(location, start, image.shape, image.dtype.newbyteorder(page.order))
 
 
-def _stack(location: Location, first: Any, hints: Hints) -> Stored:
-    pages = Pages(first)
-    for number, name in enumerate(pages.names, 1):
-        with georeferencing.gdal_open(name, driver="GTiff") as page:
-            if (page.shape, page.dtypes) != (first.shape, first.dtypes[:1]):
-                raise location.error(
-                    f"its pages must be single bands of one size and type, and page {number} is not; "
-                    "extract the image with gdal_translate"
-                )
-            _require_whole(location, page)
-    calibration = Header(location, _own_fields(first, 1)).calibration(1)
+def _stack(
+    location: Location, first: Any, pages: list[TiffPage], axes: list[tuple[str, int]], hints: Hints
+) -> Stored:
+    """Pages of one band each, as microscopes and image libraries write a cube."""
+    image, layers = GdalImage(location.path, first), list[Source]()
+    for number, page in enumerate(pages, 1):
+        if first.count > 1 or page.layout != pages[0].layout:
+            raise location.error(
+                f"its pages must be single bands of one size and type, and page {number} is not; "
+                "extract the image with gdal_translate"
+            )
+        layers.append(
+            _raw(location, page, image) or image.renamed(f"GTIFF_DIR:off:{page.start}:{image.name}")
+        )
+    if len(pages) == 1:
+        # Past 4 GB, ImageJ describes the first page alone, and the others follow it.
+        for skipped in range(1, math.prod(size for _, size in axes)):
+            if (layer := _raw(location, pages[0], image, skipped)) is None:
+                raise location.error("it states several pages, but has one")
+            layers.append(layer)
+    table, notes = tiff_stacks.arrange(location, axes, len(layers))
+    source = Joined([Joined([layers[page] for page in planes], 1) for planes in table], 0)
+    calibration = Header(location, _own_fields(first, [1])).calibration(1)
+    if table.shape[1] > 1:
+        return Stored(decoded_once(source, 0), IMAGE, calibration, attrs={"notes": notes})
     if hints.bands_first is False:
-        return Stored(pages, ("y", "x", "band"), calibration)
-    note = f"The {len(pages.names)} pages are taken as bands; if they are rows, use --orientation bands-last."
-    attrs = georeferencing.of_dataset(first) | {"notes": () if hints.orientation else (note,)}
-    return Stored(decoded_once(pages, 0), ("band", "y", "x"), calibration, attrs=attrs)
+        return Stored(source, ("y", "x", "band"), calibration)
+    attrs = georeferencing.of_dataset(first) | {"notes": () if hints.orientation else notes}
+    return Stored(decoded_once(source, 0), IMAGE, calibration, attrs=attrs)
 
 
-def _ends_in_transparency(dataset: Any) -> bool:
-    """GDAL marks the last of any four bands of bytes as alpha, near infrared too, so the values decide."""
+def _alpha_band(dataset: Any) -> tuple[int, tuple[str, ...]]:
+    """GDAL marks the last of any four bands of bytes as alpha, near infrared too, so its values decide."""
     from rasterio.enums import ColorInterp
 
-    if dataset.count == 1 or dataset.colorinterp[-1] is not ColorInterp.alpha:
-        return False
-    if dataset.dtypes != ("uint8",) * 4:
-        return True
-    middle = dataset.height // 2
-    values = dataset.read(4, window=((middle, middle + 1), (0, dataset.width)))
-    return bool(np.mean((values > 0) & (values < 255)) < 0.1)
+    if dataset.count == 1 or ColorInterp.alpha not in dataset.colorinterp:
+        return 0, ()
+    band = dataset.colorinterp.index(ColorInterp.alpha) + 1
+    if band == dataset.count == 4:
+        strips = threads.blocks(dataset.height, dataset.block_shapes[0][0])
+        stride = math.ceil(math.prod(dataset.shape) / _ALPHA_SAMPLE)
+        boxes = [
+            ((rows.start, rows.stop), (0, dataset.width))
+            for rows in strips[len(strips) // 2 % stride :: stride]
+        ]
+        values = np.concatenate([dataset.read(band, window=box) for box in boxes])
+        shown = values[values > 0]
+        if not shown.size or np.mean(shown == shown.max()) < _MOSTLY_OPAQUE:
+            return 0, ("Band 4 is marked as alpha, but its values are not those of a mask, so it is data.",)
+    return band, (f"Band {band} is alpha: it is left out, and so are the pixels that it makes transparent.",)
 
 
-def _as_raw(location: Location, dataset: Any, tiff: Tiff) -> RawFile | None:
-    """Uncompressed strips that lie end to end are one raw array, which reads several times faster."""
-    rows, columns = dataset.block_shapes[0]
-    if set(dataset.tags(ns="IMAGE_STRUCTURE")) - {"INTERLEAVE"} or dataset.tags(1, ns="IMAGE_STRUCTURE"):
-        return None
-    if (
-        tiff.masked
-        or columns != dataset.width
-        or math.prod(tiff.shape) != dataset.count * math.prod(dataset.shape)
-    ):
-        return None
-    planes = dataset.count if tiff.roles[0] == "band" else 1
-    pitch = dataset.count // planes * columns * tiff.dtype.itemsize
-    start = int(dataset.get_tag_item("BLOCK_OFFSET_0_0", "TIFF", 1) or 0)
-    for plane in range(planes):
-        for strip, top in enumerate(range(0, dataset.height, rows)):
-            offset = dataset.get_tag_item(f"BLOCK_OFFSET_0_{strip}", "TIFF", plane + 1)
-            if offset != str(start + (plane * dataset.height + top) * pitch):
-                return None
-    with location.path.open("rb") as file:
-        dtype = tiff.dtype.newbyteorder("<" if file.read(2) == b"II" else ">")
-    return RawFile(location, start, tiff.shape, dtype)
+def _require_credible(location: Location, dataset: Any, pages: list[TiffPage]) -> None:
+    claimed = dataset.count * math.prod(dataset.shape) * np.dtype(dataset.dtypes[0]).itemsize
+    absent = sum(int(np.sum(page.sizes == 0)) for page in pages)
+    stored = location.path.stat().st_size + absent * _ABSENT_BLOCK_BYTES
+    limits.require_credible(location, claimed * max(1, len(pages)), stored)
 
 
 def _require_plain_mask(location: Location) -> None:
@@ -178,53 +173,27 @@ def _require_plain_mask(location: Location) -> None:
             pass
 
 
-def _require_whole(location: Location, dataset: Any) -> None:
-    """Checks where each band's first and last blocks lie. GDAL reads a block with no place as empty."""
-    size = location.path.stat().st_size
-    claimed = dataset.count * dataset.height * dataset.width * np.dtype(dataset.dtypes[0]).itemsize
-    limits.require_credible(location, claimed, size)
-    down, across = (
-        math.ceil(side / block) for side, block in zip(dataset.shape, dataset.block_shapes[0], strict=True)
-    )
-    # GDAL shows one long compressed strip of bytes as many blocks, of which only the first has a place.
-    split = dataset.compression and dataset.dtypes[0] == "uint8" and down == dataset.height > 2000
-    # Writers may leave out blocks that hold no data.
-    sparse = dataset.nodata is not None and (dataset.compression or across > 1)
-    for band in dataset.indexes:
-        for block in ("0_0", f"{across - 1}_{down - 1}"):
-            place = [
-                dataset.get_tag_item(f"BLOCK_{item}_{block}", "TIFF", band) for item in ("OFFSET", "SIZE")
-            ]
-            if all(place):
-                limits.require_held(location, sum(map(int, place)), size)
-            elif not (sparse or split):
-                raise location.error("the file is truncated or its header is wrong: some blocks are missing")
-
-
-def _own_fields(dataset: Any, count: int) -> dict[str, str]:
-    """The file's tags as the fields of an ENVI header, which is where GDAL took most of them from."""
+def _own_fields(dataset: Any, numbers: list[int]) -> dict[str, str]:
+    """The tags of these bands as the fields of an ENVI header, which is where GDAL took most of them from."""
 
     def fields(tags: dict[str, str]) -> dict[str, str]:
-        return {key.lower().replace("_", " "): value for key, value in tags.items()}
+        return {field_name(key): value for key, value in tags.items()}
 
     shared = fields(dataset.tags() | dataset.tags(ns="ENVI"))
-    bands = [fields(dataset.tags(band) | dataset.tags(band, ns="IMAGERY")) for band in range(1, count + 1)]
-    lists = ("wavelength", "fwhm", "bbl")
-    own = {key: shared[key] for key in lists if shared.get(key, "").count(",") == count - 1 and key in shared}
+    bands = [fields(dataset.tags(band) | dataset.tags(band, ns="IMAGERY")) for band in numbers]
+    lists = ("wavelength", "fwhm", "bbl", "good wavelengths", "central wavelength um", "fwhm um")
+    own = {key: shared[key] for key in lists if key in shared and shared[key].count(",") == len(bands) - 1}
+    own |= {key: ",".join(band[key] for band in bands) for key in lists if all(key in band for band in bands)}
     own |= {key: shared[key] for key in ("reflectance scale factor", "wavelength units") if key in shared}
-    suffix = "" if "wavelength" in bands[0] or "wavelength" in own else " um"
-    for key, tag in zip(
-        lists, ("central wavelength um" if suffix else "wavelength", f"fwhm{suffix}", "bbl"), strict=True
-    ):
-        if all(tag in band for band in bands):
-            own[key] = ",".join(band[tag] for band in bands)
     if "wavelength" in own:
-        own["wavelength units"] = suffix or bands[0].get("wavelength units", own.get("wavelength units", ""))
+        own["wavelength units"] = bands[0].get("wavelength units", own.get("wavelength units", ""))
+    elif "central wavelength um" in own:
+        own |= {"wavelength": own["central wavelength um"], "fwhm": "", "wavelength units": "um"}
     if dataset.nodata is not None:
         own["data ignore value"] = repr(dataset.nodata)
     if set(dataset.scales) != {1} or any(dataset.offsets):
-        own["data gain values"] = ",".join(map(repr, dataset.scales[:count]))
-        own["data offset values"] = ",".join(map(repr, dataset.offsets[:count]))
+        for key, terms in (("data gain values", dataset.scales), ("data offset values", dataset.offsets)):
+            own[key] = ",".join(repr(terms[band - 1]) for band in numbers)
     return own
 
 
@@ -236,15 +205,3 @@ def _header_fields(location: Location, count: int) -> dict[str, str]:
     header = read_header(found)
     ours = header.text("file type").lower() == "tiff" or found.path.stem == location.path.name
     return dict(header.fields) if ours and header.integer("bands") == count else {}
-
-
-def _enmap_fields(location: Location, count: int) -> dict[str, str]:
-    stem, found = _ENMAP_IMAGE.subn("METADATA", location.path.stem)
-    for path in siblings(location.path, [f"{stem}.XML"]) if found else []:
-        with reading(location.beside(path)):
-            bands = ElementTree.parse(path).findall("specific/bandCharacterisation/bandID")
-        if len(bands) == count:
-            return {
-                key: ",".join(band.findtext(tag, "") for band in bands) for key, tag in _ENMAP_FIELDS.items()
-            }
-    return {}
