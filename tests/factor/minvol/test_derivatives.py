@@ -5,8 +5,8 @@ import pytest
 
 from unicone.factor.compress import compress
 from unicone.factor.minvol.curvature import error_curvature, volume_curvature
-from unicone.factor.minvol.fit import Fit
-from unicone.factor.minvol.model import Model
+from unicone.factor.minvol.fit import VolumeFit
+from unicone.factor.minvol.model import VolumeModel
 from unicone.factor.minvol.result import Normalization
 
 PENALTY = 0.02
@@ -15,8 +15,8 @@ PENALTY = 0.02
 def fit_and_move(normalization, m):
     rng = np.random.default_rng(0)
     X, W, move = rng.random((m, 60)), 0.1 + rng.random((m, 3)), rng.standard_normal((m, 3))
-    model = Model.of(X, compress(X, 4), 3, normalization, 0.01)
-    return Fit(model, W / W.sum(axis=0)), move
+    model = VolumeModel.of(X, compress(X, 4), 3, normalization, 0.01)
+    return VolumeFit(model, W / W.sum(axis=0)), move
 
 
 @pytest.mark.parametrize("normalization", Normalization)

@@ -7,7 +7,7 @@ import numpy as np
 from unicone._core import threads
 from unicone._core.arrays import Floats
 from unicone._core.compiled.jit import kernel
-from unicone.factor.minvol.fit import Fit
+from unicone.factor.minvol.fit import VolumeFit
 from unicone.factor.minvol.result import Normalization
 
 _FIRST_MOMENTUM, _MOST_MOMENTUM = 0.8, 0.98
@@ -25,7 +25,7 @@ class Alternating:
         self._previous: Floats | None = None
         self._momentum = _FIRST_MOMENTUM
 
-    def step(self, fit: Fit, penalty: float) -> Fit:
+    def step(self, fit: VolumeFit, penalty: float) -> VolumeFit:
         """A fit with a lower objective, or `fit` itself if none is found."""
         W = _swept(fit, penalty)
         previous, self._previous = self._previous, W
@@ -39,7 +39,7 @@ class Alternating:
         return trial if fit.gain(trial, penalty) > 0 else fit
 
 
-def _swept(fit: Fit, penalty: float) -> Floats:
+def _swept(fit: VolumeFit, penalty: float) -> Floats:
     """W after some sweeps of exact updates, one column at a time. BLAS couples the groups of columns."""
     m, n = fit.model.X.shape
     B, columns = fit.majorizer(penalty), fit.W.T.copy()

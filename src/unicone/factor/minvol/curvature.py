@@ -11,20 +11,21 @@ import numpy as np
 from unicone._core import threads
 from unicone._core.arrays import Bools, Floats, Ints
 from unicone._core.compiled.jit import kernel
-from unicone.factor.minvol.fit import Fit, ridged
+from unicone._core.sampling import sample_columns
+from unicone.factor.minvol.fit import VolumeFit, ridged
 
 _SUPPORTS_AT_ONCE = 256
 # The Hessian only steers, so a sample serves. Past this rank nearly every column has its own support.
 _MOST_COLUMNS, _MOST_SUPPORTS, _SHARED_SUPPORTS_RANK = 1 << 15, 1 << 11, 11
 
 
-def volume_curvature(fit: Fit, R: Floats) -> Floats:
+def volume_curvature(fit: VolumeFit, R: Floats) -> Floats:
     dual = R @ fit.inverse
     outside = np.eye(len(R)) - dual @ R.T
     return np.einsum("ab,st->asbt", outside, fit.inverse) - np.einsum("at,bs->asbt", dual, dual)
 
 
-def error_curvature(fit: Fit, R: Floats) -> Floats:
+def error_curvature(fit: VolumeFit, R: Floats) -> Floats:
     """Of the squared error when H follows W.
 
     A column with abundances h, residual `Q rho` and support S contributes
@@ -56,7 +57,7 @@ def inverses_on(matrix: Floats, subsets: Bools) -> Floats:
     return np.linalg.inv(np.where(inside, matrix, np.eye(len(matrix)))) * inside
 
 
-def _moments_by_support(fit: Fit, R: Floats) -> tuple[Bools, Floats]:
+def _moments_by_support(fit: VolumeFit, R: Floats) -> tuple[Bools, Floats]:
     """The distinct supports, and for each the second moments of `(h, rho)` over its columns."""
     H, correlations = _weighted_sample(fit)
     stacked = np.vstack([H, R @ fit.gram_inverse @ (correlations - fit.gram @ H)])
@@ -67,7 +68,7 @@ def _moments_by_support(fit: Fit, R: Floats) -> tuple[Bools, Floats]:
     return codes[:, None] & bits > 0, moments
 
 
-def _weighted_sample(fit: Fit) -> tuple[Floats, Floats]:
+def _weighted_sample(fit: VolumeFit) -> tuple[Floats, Floats]:
     """Columns of H and `W'X`. Those on the cone's boundary are drawn apart, as a few may hold it in place."""
     most = _MOST_COLUMNS if fit.rank <= _SHARED_SUPPORTS_RANK else _MOST_SUPPORTS
     if fit.H.shape[1] <= most:
@@ -76,7 +77,7 @@ def _weighted_sample(fit: Fit) -> tuple[Floats, Floats]:
     chosen, weights = [], []
     for kind in np.flatnonzero(inside), np.flatnonzero(~inside):
         if len(kind):
-            chosen.append(kind[np.linspace(0, len(kind) - 1, min(len(kind), most)).astype(int)])
+            chosen.append(sample_columns(kind[None], most)[0])
             weights.append(np.full(len(chosen[-1]), math.sqrt(len(kind) / len(chosen[-1]))))
     index, weight = np.concatenate(chosen), np.concatenate(weights)
     return fit.H[:, index] * weight, fit.correlations[:, index] * weight

@@ -7,7 +7,7 @@ import numpy as np
 from unicone._core import progress, threads
 from unicone._core.records import record
 from unicone.factor.minvol.alternating import Alternating
-from unicone.factor.minvol.fit import Fit
+from unicone.factor.minvol.fit import VolumeFit
 from unicone.factor.minvol.newton import Newton
 from unicone.factor.minvol.penalties import Fixed, Rule
 from unicone.factor.minvol.result import Convergence, MinVolStatus
@@ -21,12 +21,12 @@ _NEAR_TARGET = 0.98
 
 @record
 class Descent:
-    fit: Fit
+    fit: VolumeFit
     penalty: float
     convergence: Convergence
 
 
-def descend(fit: Fit, rule: Rule, max_iter: int, penalty: float | None = None) -> Descent:
+def descend(fit: VolumeFit, rule: Rule, max_iter: int, penalty: float | None = None) -> Descent:
     """Lowers the objective from `fit`, at first under `penalty` if one is known to be about right."""
     method, guard = _method(fit), _RankGuard(fit, active=not isinstance(rule, Fixed))
     penalty = min(rule.first(fit) if penalty is None else penalty, guard.ceiling)
@@ -59,7 +59,7 @@ def descend(fit: Fit, rule: Rule, max_iter: int, penalty: float | None = None) -
     return Descent(fit, penalty, course)
 
 
-def _status(fit: Fit, limit: float) -> MinVolStatus:
+def _status(fit: VolumeFit, limit: float) -> MinVolStatus:
     if fit.squared_error > limit:
         return MinVolStatus.TARGET_UNREACHABLE
     if not fit.has_full_rank:
@@ -69,17 +69,17 @@ def _status(fit: Fit, limit: float) -> MinVolStatus:
     return MinVolStatus.CONVERGED
 
 
-def _method(fit: Fit) -> Newton | Alternating:
+def _method(fit: VolumeFit) -> Newton | Alternating:
     """A Newton step costs the sixth power of the rank. The better the rank explains the data, the more of
     that it repays, because the facets are then so stiff that alternating steps stall.
     """
-    (m, r), spectrum = fit.W.shape, fit.model.spectrum
-    if not spectrum.shows_noise:
+    (m, r), model = fit.W.shape, fit.model
+    if not model.shows_noise:
         # Any matrix is explained by its full rank, so that is no sign of a cone.
         highest_rank = 16
-    elif spectrum.gap > 5:
+    elif model.tail.drop**2 > 5:
         highest_rank = 32
-    elif spectrum.tail < 1e-3:
+    elif model.least_error < 1e-3:
         highest_rank = 20
     else:
         highest_rank = min(12, math.isqrt(_NEWTON_WORK // m))
@@ -89,7 +89,7 @@ def _method(fit: Fit) -> Newton | Alternating:
 class _RankGuard:
     """Keeps the last fit of full rank to retreat to, and a ceiling on the penalty that made W lose rank."""
 
-    def __init__(self, start: Fit, *, active: bool) -> None:
+    def __init__(self, start: VolumeFit, *, active: bool) -> None:
         self.sound, self.ceiling = start, LARGEST_PENALTY
         self.sound_penalty = 0.0
         self._retreats = _RETREATS if active and start.has_full_rank else 0
@@ -98,7 +98,7 @@ class _RankGuard:
     def is_spent(self) -> bool:
         return self._retreats == 0
 
-    def objects_to(self, fit: Fit, penalty: float) -> bool:
+    def objects_to(self, fit: VolumeFit, penalty: float) -> bool:
         if fit.has_full_rank:
             self.sound, self.sound_penalty = fit, penalty
             return False

@@ -1,25 +1,21 @@
 """The objective as a function of W alone, with H eliminated by exact nonnegative least squares."""
 
-import math
-
 import numpy as np
 
-from unicone._core import threads
 from unicone._core.arrays import Floats
-from unicone._core.columns import combine, dense_columns, project
-from unicone.factor.minvol.model import Model
+from unicone._core.columns import combine, length, project, residual_norms
+from unicone.factor.minvol.model import VolumeModel
 from unicone.factor.minvol.result import Normalization
 from unicone.leastsq import nnls_gram
 
 # Under this squared relative error, the difference of norms that gives it has too few digits left.
 _CANCELLATION = 1e-9
-_RESIDUAL_ENTRIES = 1 << 16
 
 
-class Fit:
+class VolumeFit:
     """A nonnegative W with its best H, both normalized. Errors and moments are relative to `|X|^2`."""
 
-    def __init__(self, model: Model, W: Floats, start: Floats | None = None) -> None:
+    def __init__(self, model: VolumeModel, W: Floats, start: Floats | None = None) -> None:
         self.model = model
         if model.normalization is Normalization.ENDMEMBERS:
             W = W / W.sum(axis=0)
@@ -36,7 +32,9 @@ class Fit:
         self.W, self.H, self.gram, self.correlations, self.rank = W, H, gram, correlations, len(H)
         self.moments = self.H @ self.H.T / model.total
         left = 1 - 2 * np.vdot(self.correlations, self.H) / model.total + np.vdot(self.gram, self.moments)
-        self.squared_error = float(left) if left > _CANCELLATION else self._squared_residual()
+        if left <= _CANCELLATION:
+            left = (length(residual_norms(W * model.unit, model.X, H)) / model.norm) ** 2
+        self.squared_error = float(left)
         values, vectors = np.linalg.eigh(ridged(gram))
         self.gram_inverse = vectors / values @ vectors.T
         self.inverse = vectors / (values + model.offset) @ vectors.T
@@ -51,7 +49,7 @@ class Fit:
     def has_full_rank(self) -> bool:
         """Whether W's thinnest direction is still comparable with the data's."""
         thinness = self.heights.min() / np.sqrt(self.gram.diagonal()).mean()
-        return bool(thinness > max(0.02 * math.sqrt(self.model.spectrum.weakest), 1e-6))
+        return bool(thinness > max(0.02 * self.model.tail.weakest, 1e-6))
 
     @property
     def leverage(self) -> Floats:
@@ -61,7 +59,7 @@ class Fit:
     @property
     def excess(self) -> float:
         """The part of the squared error that a change of W might remove: the scale on which gains count."""
-        return max(self.squared_error - self.model.spectrum.tail, 1e-3 * self.squared_error, 1e-18)
+        return max(self.squared_error - self.model.least_error, 1e-3 * self.squared_error, 1e-18)
 
     def gradient(self, penalty: float) -> Floats:
         """Half the gradient of the objective, through H and the normalization."""
@@ -82,31 +80,21 @@ class Fit:
         """B such that `tr(D B D')` bounds the second-order change of the objective from W to W + D."""
         return ridged(self.moments + penalty * self.inverse)
 
-    def gain(self, other: "Fit", penalty: float) -> float:
+    def gain(self, other: "VolumeFit", penalty: float) -> float:
         """How much lower the objective is at `other`."""
         return self.squared_error - other.squared_error + penalty * (self.logdet - other.logdet)
 
-    def moved(self, W: Floats) -> "Fit":
+    def moved(self, W: Floats) -> "VolumeFit":
         """The fit of a nearby W, less its negative entries. A column that would vanish stays as it is."""
         W = np.maximum(W, 0)
         vanished = W.sum(axis=0) < 1e-12
         W[:, vanished] = self.W[:, vanished]
-        return Fit(self.model, W, self.H)
+        return VolumeFit(self.model, W, self.H)
 
     def _response(self, push: Floats) -> Floats:
         """The derivative of H as `push` is added to each column of `W'X`, by a finite difference."""
         size = 1e-6 * max(self.heights.min() ** 2, 1e-5 * self.gram.max()) / push.max()
         return (self.H - nnls_gram(self.gram, self.correlations - size * push[:, None], start=self.H)) / size
-
-    def _squared_residual(self) -> float:
-        X, unit = self.model.X, self.model.unit
-
-        def of_block(block: slice) -> float:
-            residual = self.W @ self.H[:, block] - dense_columns(X, block) / unit
-            return float(np.vdot(residual, residual))
-
-        blocks = threads.blocks(X.shape[1], math.ceil(_RESIDUAL_ENTRIES / X.shape[0]))
-        return sum(threads.run(of_block, blocks)) / self.model.total
 
 
 def ridged(gram: Floats) -> Floats:

@@ -7,64 +7,32 @@ from unicone._core.arrays import Matrix
 from unicone._core.records import record
 from unicone.factor.compress import Compressed
 from unicone.factor.minvol.result import Normalization
+from unicone.noise import Tail
 
-# Squared singular values under this share of their sum are rounding.
-_ROUNDING = 1e-14
 # Exact data is fitted as if it had this much noise, relative to its entries.
 _LEAST_NOISE = 1e-11
-_CLEAR_GAP = 30.0
 
 
 @record
-class Spectrum:
-    """Squared singular values of X as shares of their sum: the last within the rank, the next, and all
-    beyond the rank together. That `tail` is a squared relative error which no factorization can beat.
-    """
-
-    weakest: float
-    next: float
-    tail: float
-    #: False where the rank is the short side of X, so that no singular value is left to measure the noise.
-    shows_noise: bool
-
-    @classmethod
-    def of(cls, compressed: Compressed, rank: int) -> "Spectrum":
-        shares = compressed.energies / compressed.total
-        weakest, following = max(float(shares[rank - 1]), _ROUNDING), float(shares[rank : rank + 1].sum())
-        if following < _ROUNDING:
-            return cls(weakest, 0.0, 0.0, len(shares) > rank)
-        return cls(weakest, following, max(float(1 - shares[:rank].sum()), 0.0), True)
-
-    @property
-    def gap(self) -> float:
-        return self.weakest / max(self.next, _ROUNDING)
-
-    @property
-    def is_clean(self) -> bool:
-        """Whether every direction within the rank stands well clear of the noise."""
-        return self.gap > _CLEAR_GAP
-
-
-@record
-class Model:
+class VolumeModel:
     """`|X - WH|^2 / |X|^2 + penalty * logdet(W'W + offset I)`, where `norm` is `|X|`.
 
     Fits see `X / unit`, whose entries have a root mean square of `1 / m`. A column of W then sums to about
-    one under every normalization, so an offset means the same in each.
+    one under every normalization, so an offset means the same in each. `tail` is that of `X / norm`.
     """
 
     X: Matrix
     norm: float
-    spectrum: Spectrum
+    tail: Tail
     normalization: Normalization
     given_offset: float | None = None
 
     @classmethod
     def of(
         cls, X: Matrix, compressed: Compressed, rank: int, normalization: Normalization, offset: float | None
-    ) -> "Model":
-        norm = compressed.unit * math.sqrt(compressed.total)
-        return cls(X, norm, Spectrum.of(compressed, rank), normalization, offset)
+    ) -> "VolumeModel":
+        tail = Tail.of(compressed.energies / compressed.total, 1.0, X.shape[0], X.shape[1], rank)
+        return cls(X, compressed.unit * math.sqrt(compressed.total), tail, normalization, offset)
 
     @cached_property
     def total(self) -> float:
@@ -77,11 +45,18 @@ class Model:
 
     @cached_property
     def deviation(self) -> float:
-        """That of white noise whose largest singular value is the first beyond the rank, in `unit`s."""
-        m, n = self.X.shape
-        return max(
-            math.sqrt(self.spectrum.next * self.total) / (math.sqrt(m) + math.sqrt(n)), _LEAST_NOISE / m
-        )
+        """That of the noise, in `unit`s."""
+        return max(self.tail.deviation * math.sqrt(self.total), _LEAST_NOISE / self.X.shape[0])
+
+    @property
+    def least_error(self) -> float:
+        """A squared relative error that no factorization can beat."""
+        return self.tail.energy if self.X.shape[0] > self.tail.rank else 0.0
+
+    @property
+    def shows_noise(self) -> bool:
+        """Whether a singular value is left beyond the rank, to measure the noise by."""
+        return self.tail.rank < min(self.tail.m, self.tail.n)
 
     @property
     def offset(self) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from unicone._core import threads
 from unicone._core.arrays import Bools, Floats
 from unicone.factor.minvol.curvature import error_curvature, inverses_on, volume_curvature
-from unicone.factor.minvol.fit import Fit, ridged
+from unicone.factor.minvol.fit import VolumeFit, ridged
 from unicone.factor.minvol.result import Normalization
 
 _FIRST_DAMPING = 0.03
@@ -25,7 +25,7 @@ class Newton:
     def __init__(self) -> None:
         self._damping = _FIRST_DAMPING
 
-    def step(self, fit: Fit, penalty: float) -> Fit:
+    def step(self, fit: VolumeFit, penalty: float) -> VolumeFit:
         """A fit with a lower objective, or `fit` itself if none is found."""
         gradient = fit.gradient(penalty)
         move = _Quadratic(fit, penalty, self._damping).minimum(gradient)
@@ -53,7 +53,7 @@ class _Quadratic:
     The columns of Q span W and the vector of ones, so the normalization constrains only `A = Q'move`.
     """
 
-    def __init__(self, fit: Fit, penalty: float, damping: float) -> None:
+    def __init__(self, fit: VolumeFit, penalty: float, damping: float) -> None:
         self.W, self.B = fit.W, fit.majorizer(penalty)
         self.Q, triangle = np.linalg.qr(np.column_stack([fit.W, np.ones(len(fit.W))]))
         R, ones = triangle[:, :-1], triangle[:, -1]

@@ -9,11 +9,12 @@ import numpy as np
 from unicone._core import checks, threads
 from unicone._core.arrays import Floats
 from unicone._core.errors import InputError
+from unicone._core.sampling import sample_indices
 from unicone.factor import data
 from unicone.factor.auto.exact import NEARLY_EXACT, polished
 from unicone.factor.compress import compress
 from unicone.factor.minvol.descent import LARGEST_PENALTY, Descent, descend
-from unicone.factor.minvol.model import Model
+from unicone.factor.minvol.model import VolumeModel
 from unicone.factor.minvol.penalties import Fixed, Noise, Rule, Target
 from unicone.factor.minvol.result import MinVolResult, Normalization
 from unicone.factor.minvol.starts import first_fit, start
@@ -88,7 +89,7 @@ def minvol_nmf(
 
     with threads.limit(n_jobs):
         compressed = compress(X, rank + 1)
-        model = Model.of(X, compressed, rank, normalization, offset)
+        model = VolumeModel.of(X, compressed, rank, normalization, offset)
         W = start(model, compressed, rank, max_iter, None) if init is None else _in_units(model, init)
         best = _run(model, W, new_rule, max_iter)
         for _ in range(restarts):
@@ -120,7 +121,7 @@ def _checked_init(init: Any, m: int, rank: int) -> Floats:
     return np.maximum(W, 0)
 
 
-def _in_units(model: Model, W: Floats) -> Floats:
+def _in_units(model: VolumeModel, W: Floats) -> Floats:
     if not model.sum_to_one:
         return W / W.max(axis=0)
     if not 1e-9 < float(W.max()) / model.unit < 1e9:
@@ -128,10 +129,10 @@ def _in_units(model: Model, W: Floats) -> Floats:
     return W / model.unit
 
 
-def _run(model: Model, W: Floats, new_rule: Callable[[], Rule], max_iter: int) -> Descent:
+def _run(model: VolumeModel, W: Floats, new_rule: Callable[[], Rule], max_iter: int) -> Descent:
     """Descends from W. With many columns, most of the way is covered on a sample of them."""
     fit, penalty = first_fit(model, W), None
-    if model.X.shape[1] > 2 * _SAMPLE_COLUMNS and not model.spectrum.is_clean:
+    if model.X.shape[1] > 2 * _SAMPLE_COLUMNS and not model.tail.is_clean:
         sample = _sample(model, fit.H)
         rough = descend(first_fit(sample, W), new_rule(), max_iter)
         nearer = first_fit(model, rough.fit.W * (sample.unit / model.unit))
@@ -141,11 +142,10 @@ def _run(model: Model, W: Floats, new_rule: Callable[[], Rule], max_iter: int) -
     return descend(fit, new_rule(), max_iter, penalty)
 
 
-def _sample(model: Model, H: Floats) -> Model:
+def _sample(model: VolumeModel, H: Floats) -> VolumeModel:
     """The model on random columns, together with the richest in each source."""
-    chosen = np.random.default_rng(0).choice(model.X.shape[1], _SAMPLE_COLUMNS, replace=False)
-    X = model.X[:, np.union1d(chosen, H.argmax(axis=1))]
-    return Model.of(X, compress(X, len(H) + 1), len(H), model.normalization, model.given_offset)
+    X = model.X[:, sample_indices(H.shape[1], _SAMPLE_COLUMNS, including=H.argmax(axis=1))]
+    return VolumeModel.of(X, compress(X, len(H) + 1), len(H), model.normalization, model.given_offset)
 
 
 def _is_better(run: Descent, best: Descent, limit: float) -> bool:

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from unicone._core.arrays import Floats
-from unicone.factor.minvol.fit import Fit
+from unicone.factor.minvol.fit import VolumeFit
 
 _LARGEST_FACTOR = 10.0
 # A target counts as met when the squared error is at most this fraction under it.
@@ -32,10 +32,10 @@ class Rule(ABC):
     resolution = 1e-11
 
     @abstractmethod
-    def first(self, fit: Fit) -> float:
+    def first(self, fit: VolumeFit) -> float:
         """The penalty for the first step from `fit`."""
 
-    def following(self, fit: Fit, penalty: float, gain: float) -> float:
+    def following(self, fit: VolumeFit, penalty: float, gain: float) -> float:
         """The penalty for the next step, after one that lowered the objective by `gain`."""
         return penalty
 
@@ -44,7 +44,7 @@ class Fixed(Rule):
     def __init__(self, penalty: float) -> None:
         self._penalty = penalty
 
-    def first(self, fit: Fit) -> float:
+    def first(self, fit: VolumeFit) -> float:
         return self._penalty
 
 
@@ -59,15 +59,15 @@ class Target(Rule):
         self._overshoots = 0
         self._last_logdet = math.inf
 
-    def first(self, fit: Fit) -> float:
+    def first(self, fit: VolumeFit) -> float:
         """The penalty that trades the error to spare for a third of the spread of W's columns."""
         leverage = float(fit.leverage.sum())
         spread = leverage - float(fit.gram.mean(axis=0) @ fit.inverse.sum(axis=1))
         # A distant target is approached in stages, lest W collapse at the first step.
-        spare = min(max(self._room(fit), 0), max(fit.excess, fit.model.spectrum.weakest))
+        spare = min(max(self._room(fit), 0), max(fit.excess, fit.model.tail.weakest**2))
         return float(3 * spare / max(spread, 0.01 * leverage))
 
-    def following(self, fit: Fit, penalty: float, gain: float) -> float:
+    def following(self, fit: VolumeFit, penalty: float, gain: float) -> float:
         over = fit.squared_error - self.limit
         # The margin absorbs the rounding of the final fit.
         under = over < -1e-6 * self.limit
@@ -91,8 +91,8 @@ class Target(Rule):
         wanted = max(1 - (over + self.limit * _WINDOW / 2) / fit.excess, 1e-6)
         return penalty * _bounded(wanted ** (1 / slope))
 
-    def _room(self, fit: Fit) -> float:
-        return self.limit - fit.model.spectrum.tail
+    def _room(self, fit: VolumeFit) -> float:
+        return self.limit - fit.model.least_error
 
 
 class Noise(Rule):
@@ -105,21 +105,18 @@ class Noise(Rule):
     def __init__(self) -> None:
         self._last_penalty, self._last_zeros, self._in_tail = 0.0, 0, False
 
-    def first(self, fit: Fit) -> float:
-        spectrum = fit.model.spectrum
-        safe = _SAFE_SHARE * spectrum.weakest
-        if not spectrum.shows_noise and fit.squared_error > _EXACT:
+    def first(self, fit: VolumeFit) -> float:
+        safe = _SAFE_SHARE * fit.model.tail.weakest**2
+        if not fit.model.shows_noise and fit.squared_error > _EXACT:
             return safe
         # Facets travel slowly under a small penalty, so a start that fits badly gets a large one.
         return min(safe, max(self._balanced(fit), fit.excess))
 
-    def following(self, fit: Fit, penalty: float, gain: float) -> float:
+    def following(self, fit: VolumeFit, penalty: float, gain: float) -> float:
         if self._in_tail or gain > min(0.02 * penalty, fit.excess):
             return penalty
         zeros = fit.H.size - int(np.count_nonzero(fit.H))
-        if not fit.model.spectrum.shows_noise and self._last_zeros > max(
-            5 * zeros, _TELLING_ZEROS * fit.rank
-        ):
+        if not fit.model.shows_noise and self._last_zeros > max(5 * zeros, _TELLING_ZEROS * fit.rank):
             self._in_tail = True
             return self._last_penalty
         self._last_penalty, self._last_zeros = penalty, zeros
@@ -127,7 +124,7 @@ class Noise(Rule):
         return penalty * _bounded(factor) if factor < 0.7 else penalty
 
     @staticmethod
-    def _balanced(fit: Fit) -> float:
+    def _balanced(fit: VolumeFit) -> float:
         """The penalty that columns pushed out of the cone by noise would balance.
 
         At a minimum, for each facet and each source on it, the penalty is the facet's height times the sum

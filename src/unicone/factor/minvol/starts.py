@@ -8,8 +8,8 @@ from unicone._core.arrays import Floats, Ints
 from unicone._core.columns import dense_columns
 from unicone.factor.compress import Compressed
 from unicone.factor.minvol.descent import descend
-from unicone.factor.minvol.fit import Fit
-from unicone.factor.minvol.model import Model, Spectrum
+from unicone.factor.minvol.fit import VolumeFit
+from unicone.factor.minvol.model import VolumeModel
 from unicone.factor.minvol.penalties import Noise
 from unicone.factor.separable.extremes import snpa
 
@@ -17,18 +17,18 @@ from unicone.factor.separable.extremes import snpa
 _APERTURE = 0.02
 
 
-def first_fit(model: Model, W: Floats) -> Fit:
+def first_fit(model: VolumeModel, W: Floats) -> VolumeFit:
     """The fit of W, less its negative entries, and with a flat column for each that has nothing else."""
     W = np.maximum(W, 0)
     W[:, W.sum(axis=0) < 1e-12] = 1 / len(W)
-    return Fit(model, W)
+    return VolumeFit(model, W)
 
 
 def start(
-    model: Model, compressed: Compressed, rank: int, max_iter: int, rng: np.random.Generator | None
+    model: VolumeModel, compressed: Compressed, rank: int, max_iter: int, rng: np.random.Generator | None
 ) -> Floats:
     """Columns chosen by SNPA, grown to a minimum-volume cone where the data is clean. `rng` varies them."""
-    if model.spectrum.is_clean and rank > 1:
+    if model.tail.is_clean and rank > 1:
         return _whitened_solution(model, compressed, rank, max_iter, rng)
     return dense_columns(model.X, _extremes(compressed.coordinates, rank, rng)) / model.unit
 
@@ -41,7 +41,7 @@ def _extremes(Y: Floats, rank: int, rng: np.random.Generator | None) -> Ints:
 
 
 def _whitened_solution(
-    model: Model, compressed: Compressed, rank: int, max_iter: int, rng: np.random.Generator | None
+    model: VolumeModel, compressed: Compressed, rank: int, max_iter: int, rng: np.random.Generator | None
 ) -> Floats:
     """Solves the problem in coordinates where the data is equally wide in every direction.
 
@@ -55,10 +55,9 @@ def _whitened_solution(
     forward = (_APERTURE * np.eye(rank) + (1 - _APERTURE) / rank) @ rotation
     Y = (forward / roots) @ compressed.coordinates[:rank]
     norm = float(np.linalg.norm(Y))
-    weakest = (_APERTURE / norm) ** 2
-    noise = weakest * model.spectrum.next / model.spectrum.weakest
-    spectrum = Spectrum(weakest, noise, 0.0, model.spectrum.shows_noise)
-    whitened = dataclasses.replace(model, X=Y, norm=norm, spectrum=spectrum, given_offset=None)
+    weakest = _APERTURE / norm
+    tail = dataclasses.replace(model.tail, weakest=weakest, strongest=weakest / model.tail.drop)
+    whitened = dataclasses.replace(model, X=Y, norm=norm, tail=tail, given_offset=None)
     first = first_fit(whitened, Y[:, _extremes(Y, rank, rng)] / whitened.unit)
     W = axes @ np.linalg.solve(forward, descend(first, Noise(), max_iter).fit.W)
     return W * (whitened.unit * compressed.unit / model.unit)
