@@ -25,7 +25,7 @@ def notes(data):
 def test_alpha_masks_any_number_of_bands(tmp_path, bands, dtype, nodata, interleave):
     values = np.random.default_rng(0).integers(10, 200, (bands + 1, 8, 6)).astype(dtype)
     values[-1], values[-1, :3], values[-1, 3, 0] = 255, 0, 128
-    layout = {"count": bands + 1, "height": 8, "width": 6, "dtype": dtype, "interleave": interleave}
+    layout = {"count": bands + 1, "height": 8, "width": 6, "dtype": values.dtype, "interleave": interleave}
     place = rasterio.Affine(30, 0, 0, 0, -30, 0)
     with rasterio.open(path := tmp_path / "a.tif", "w", nodata=nodata, transform=place, **layout) as file:
         file.colorinterp = [ColorInterp.gray, *[ColorInterp.undefined] * (bands - 1), ColorInterp.alpha]
