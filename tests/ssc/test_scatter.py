@@ -84,5 +84,5 @@ def test_larger_cone_is_decided_to_the_last_bit():
 
 @pytest.mark.parametrize("q", [0.5, 1.5, float("nan")])
 def test_q_outside_the_definition_is_refused(q):
-    with pytest.raises(InputError, match="q must"):
+    with pytest.raises(InputError, match=r"q`? must"):
         check_larger_cone(np.eye(3), q)

@@ -1,6 +1,7 @@
 """`unicone check` and `unicone verify`."""
 
 import textwrap
+from dataclasses import asdict
 from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -45,44 +46,49 @@ def check(
     Exits with 0 if it holds, 3 if it fails and 4 if it is undecided.
     """
     from unicone import ssc
+    from unicone._core import threads
 
     terminal.require_new(certificate, export_lp, plot, force=force, inputs=[matrix])
     terminal.require_picture(plot)
     H = _read(matrix, transpose)
-    judged: dict[str, Any] = {"zero_tol": zero_tol, "n_jobs": n_jobs}
+    if larger_cone is not None:
+        ssc.checked_cone("larger_cone", larger_cone, H.shape[0])
+    clock = ssc.Clock.checked(time_limit)
     if export_lp is not None:
         ssc.write_lp(H, export_lp, zero_tol=zero_tol)
-    result = ssc.check_ssc(H, time_limit=time_limit, method=method, **judged)
+    result = ssc.check_ssc(H, time_limit=clock.left, zero_tol=zero_tol, method=method, n_jobs=n_jobs)
     summary = {"ssc": result.verdict, "shape": H.shape, "zero_tol": zero_tol} | _evidence(result)
     facts, paragraphs = {"SSC": result.verdict, "matrix": "{:,} x {:,}".format(*H.shape)}, [result.reason]
     if result.witness is not None:
         facts["witness"] = textwrap.shorten(" ".join(f"{entry:.6g}" for entry in result.witness), 200)
     if H.shape[0] > H.shape[1] and not transpose:
         paragraphs.append(
-            "The matrix has more rows than columns. If its columns are the components, pass --transpose."
+            "The matrix has more rows than columns. If its columns are the components, pass `transpose=True`."
         )
     if certificate is not None and result.certificate is not None:
         result.certificate.save(certificate)
         facts["certificate"] = str(certificate)
-    if not result.interrupted:
+    if (scatter or orthogonal or larger_cone is not None) and not result.interrupted:
+        # These build on the verdict, in what is left of the one time limit.
+        with threads.limit(n_jobs):
+            columns, variants = ssc.Columns(H, zero_tol), dict[str, Any]()
+            proved = result if method == "certified" else ssc.uninterrupted(ssc.decide(columns, clock))
+            if orthogonal:
+                variants["orthogonal"] = ssc.orthogonal_verdict(columns, proved, clock)
+            if scatter or larger_cone is not None:
+                bounds = ssc.ScatterBounds(columns, proved, clock).tightened()
         if scatter:
-            level = ssc.scatter_level(H, **judged)
-            summary["scatter_level"] = {
-                name: getattr(level, name) for name in ("lower", "upper", "exact", "threshold")
-            }
+            summary["scatter_level"] = asdict(level := bounds.level())
             facts["scatter level"] = f"{level} (1 is separable; the SSC needs under {level.threshold:.4g})"
-        variants: dict[str, Any] = {}
-        if orthogonal:
-            variants["orthogonal"] = ssc.check_orthogonal(H, time_limit=time_limit, **judged)
         if larger_cone is not None:
-            variants["larger_cone"] = ssc.check_larger_cone(H, larger_cone, **judged)
+            variants["larger_cone"] = ssc.larger_cone_verdict(bounds, larger_cone)
         for name, variant in variants.items():
             summary[name] = facts[name.replace("_", " ")] = variant.verdict
             paragraphs.append(variant.reason)
-        if plot is not None:
-            from unicone.report.ssc_figure import ssc_figure
+    if plot is not None and not result.interrupted:
+        from unicone.report.ssc_figure import ssc_figure
 
-            terminal.save_figure(ssc_figure(H, witness=result.witness, zero_tol=zero_tol), plot)
+        terminal.save_figure(ssc_figure(H, witness=result.witness, zero_tol=zero_tol), plot)
     terminal.show(summary, facts, paragraphs, as_json=as_json)
     raise typer.Exit(_EXIT_CODES[result.verdict])
 
@@ -108,7 +114,7 @@ def verify(
         scale = None if row_scale is None else [Fraction(part) for part in row_scale.split(",")]
     except (ValueError, ZeroDivisionError) as error:
         raise InputError(
-            f"--row-scale must be numbers or fractions such as 1/3,2,0.5, not {row_scale!r}"
+            f"`row_scale` must be numbers or fractions such as 1/3,2,0.5, not {row_scale!r}"
         ) from error
     try:
         verdict = ssc.verify(

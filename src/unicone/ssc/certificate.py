@@ -123,6 +123,15 @@ def load_certificate(path: str | os.PathLike[str]) -> Certificate:
         If the file cannot be read.
     InvalidCertificate
         If it is not a certificate of a known version.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from unicone import check_ssc
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     check_ssc([[1, 0], [0, 1]]).certificate.save(f"{folder}/certificate.json")
+    ...     load_certificate(f"{folder}/certificate.json").kind
+    'separable'
     """
     content = _read_json(path)
     if not isinstance(content, dict) or content.get("format") != FORMAT:

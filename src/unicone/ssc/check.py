@@ -76,16 +76,20 @@ def check_ssc(
     n_jobs
         The number of threads; by default, every core.
 
+    References
+    ----------
+    Gillis and Luce, Checking the sufficiently scattered condition using a global non-convex optimization
+    software, 2024.
+
     Examples
     --------
     >>> check_ssc([[1, 3, 3, 1, 0, 0], [3, 1, 0, 0, 1, 3], [0, 0, 1, 3, 3, 1]]).verdict.value
     'holds'
     """
-    time_limit = checks.number("time_limit", time_limit, high=math.inf)
+    clock = Clock.checked(time_limit)
     method = checks.one_of("method", method, ["certified", "qp"])
     columns = Columns(H, zero_tol, row_scale)
     with threads.limit(n_jobs):
-        clock = Clock(time_limit)
         result = _algorithm_one(columns, clock) if method == "qp" else decide(columns, clock)
         return with_advice(result, columns, clock) if result.verdict == Verdict.FAILS else result
 
@@ -96,6 +100,12 @@ def necessary_condition(
     """Decides exactly whether `cone(H)` holds every `e - e_i`, as it must for the SSC.
 
     The parameters are those of `check_ssc`.
+
+    Examples
+    --------
+    >>> result = necessary_condition([[1, 0, 0], [0, 1, 1], [0, 1, 2]])
+    >>> result.met, result.row
+    (False, 1)
     """
     columns = Columns(H, zero_tol, row_scale)
     with threads.limit(n_jobs):
@@ -109,6 +119,12 @@ def zeros_per_row(H: Any, *, zero_tol: float = 0.0, n_jobs: int | None = None) -
     """Counts each row's zeros, of which the SSC needs `r - 1`. Zero columns add nothing, and are left out.
 
     The parameters are those of `check_ssc`.
+
+    Examples
+    --------
+    >>> zeros = zeros_per_row([[1, 0, 0], [0, 1, 1], [0, 0, 2]])
+    >>> zeros.counts.tolist(), zeros.met, zeros.row
+    ([2, 1, 2], False, 1)
     """
     columns = Columns(H, zero_tol)
     with threads.limit(n_jobs):

@@ -3,7 +3,7 @@
 import math
 import time
 
-from unicone._core import threads
+from unicone._core import checks, threads
 
 
 class OutOfTime(Exception):
@@ -16,6 +16,11 @@ class Clock:
     def __init__(self, seconds: float, most_nodes: int | None = None) -> None:
         self._deadline = time.monotonic() + seconds
         self._nodes_left = math.inf if most_nodes is None else most_nodes
+
+    @classmethod
+    def checked(cls, time_limit: float) -> "Clock":
+        """For a caller's `time_limit`, which may be infinite."""
+        return cls(checks.number("time_limit", time_limit, high=math.inf))
 
     @property
     def left(self) -> float:

@@ -16,7 +16,7 @@ _WIDEST_SCALE = 10**200
 
 
 @record
-class Problem:
+class SSCProblem:
     """Stands for `diag(scale) H`, once entries up to `zero_tol` times their column's largest are zero.
 
     The largest factor in `scale` is 1.
@@ -27,7 +27,7 @@ class Problem:
     scale: tuple[Fraction | int, ...]
 
 
-def checked_problem(H: Any, zero_tol: float, row_scale: Any) -> Problem:
+def checked_problem(H: Any, zero_tol: float, row_scale: Any) -> SSCProblem:
     given, H = H, checks.matrix("H", H)
     r, n = H.shape
     if r > _MOST_ROWS:
@@ -35,15 +35,15 @@ def checked_problem(H: Any, zero_tol: float, row_scale: Any) -> Problem:
     checks.require_nonnegative("H", H)
     if r * n == 0 or not H.max() > 0:
         raise InputError(f"H ({r} x {n}) has no nonzero entry, so it spans no cone")
-    if _was_rounded(given, H):
+    if was_rounded(given, H):
         raise InputError("H has entries that a float would round; scale its columns to 64-bit integers")
     zero_tol = checks.number("zero_tol", zero_tol)
     if zero_tol >= 1:
-        raise InputError(f"zero_tol is relative to each column, so it must be below 1, not {zero_tol}")
-    return Problem(H, zero_tol, (1,) * r if row_scale is None else _exact_scale(row_scale, r))
+        raise InputError(f"`zero_tol` is relative to each column, so it must be below 1, not {zero_tol}")
+    return SSCProblem(H, zero_tol, (1,) * r if row_scale is None else _exact_scale(row_scale, r))
 
 
-def _was_rounded(given: Any, H: Matrix) -> bool:
+def was_rounded(given: Any, H: Matrix) -> bool:
     """Fractions and long integers become floats on the way in, which could change the verdict."""
     if checks.is_sparse(H) or H.dtype.kind != "f" or getattr(given, "dtype", object) == H.dtype:
         return False
@@ -62,10 +62,10 @@ def _exact_scale(row_scale: Any, r: int) -> tuple[Fraction, ...]:
             for factor in row_scale
         ]
     except (TypeError, ValueError, OverflowError, AttributeError) as error:
-        raise InputError("row_scale must be a sequence of finite numbers") from error
+        raise InputError("`row_scale` must be a sequence of finite numbers") from error
     if len(scale) != r or min(scale) <= 0:
-        raise InputError(f"row_scale must hold {r} positive numbers, one for each row of H")
+        raise InputError(f"`row_scale` must hold {r} positive numbers, one for each row of H")
     largest = max(scale)
     if largest > _WIDEST_SCALE * min(scale):
-        raise InputError("the entries of row_scale must lie within a factor of 1e200 of each other")
+        raise InputError("the entries of `row_scale` must lie within a factor of 1e200 of each other")
     return tuple(factor / largest for factor in scale)

@@ -1,13 +1,12 @@
 """What `check_ssc` returns, and the sentence that goes with each outcome."""
 
 from enum import StrEnum
-from typing import NoReturn
 
 from unicone._core.arrays import Floats
 from unicone._core.records import record
 from unicone.ssc.certificate import Certificate, Leaf, Regions, Witness
 from unicone.ssc.exact import breaks_ssc1, rounded
-from unicone.ssc.verdict import Verdict
+from unicone.ssc.verdict import ThreeOutcomes, Verdict
 
 __all__ = ["Condition", "SSCResult", "Step", "Verdict", "failure", "success"]
 
@@ -33,7 +32,7 @@ class Step(StrEnum):
 
 
 @record
-class SSCResult:
+class SSCResult(ThreeOutcomes):
     """The outcome of `check_ssc`. `bool()` raises, so that `undecided` is never taken for an answer.
 
     Attributes
@@ -73,9 +72,6 @@ class SSCResult:
     interrupted: bool = False
     near_zeros: float | None = None
     solver_verdict: Verdict | None = None
-
-    def __bool__(self) -> NoReturn:
-        raise TypeError("an SSC result has three outcomes: compare its verdict with 'holds' or 'fails'")
 
 
 def success(certificate: Certificate) -> SSCResult:

@@ -30,7 +30,7 @@ def with_advice(result: SSCResult, columns: Columns, clock: Clock) -> SSCResult:
                 break
             else:
                 outcome = "no such failure is found"
-            advice = f"Entries that are tiny but not zero cause this: with zero_tol={tolerance:g}, {outcome}."
+            advice = f"Tiny entries that are not zero cause this: with `zero_tol={tolerance:g}`, {outcome}."
             return replace(result, reason=f"{result.reason} {advice}", near_zeros=tolerance)
     except OutOfTime:
         pass

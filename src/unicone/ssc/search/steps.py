@@ -24,7 +24,7 @@ _BUDGET_FOR_SSC1 = 1e7
 
 def decide(columns: Columns, clock: Clock) -> SSCResult:
     """The verdict. At the clock's limit or on Ctrl-C it is `undecided`."""
-    search, interrupted = _Search(columns.timed(clock), clock), False
+    search, interrupted = _Proposer(columns.timed(clock), clock), False
     try:
         for result in search.proposals():
             with suppress(InvalidCertificate):
@@ -42,6 +42,13 @@ def decide(columns: Columns, clock: Clock) -> SSCResult:
     return undecided(why, search.step, min(search.proved, 1.0), interrupted=interrupted)
 
 
+def uninterrupted(ssc: SSCResult) -> SSCResult:
+    """Passes on a Ctrl-C that the check caught, for callers that have more to do."""
+    if ssc.interrupted:
+        raise KeyboardInterrupt
+    return ssc
+
+
 def undecided(why: str, step: Step, proved: float = 0.0, *, interrupted: bool = False) -> SSCResult:
     early = step in (Step.SEPARABLE, Step.NECESSARY)
     met = "" if early else "no breach of the necessary condition was found, and "
@@ -51,7 +58,7 @@ def undecided(why: str, step: Step, proved: float = 0.0, *, interrupted: bool = 
     return SSCResult(Verdict.UNDECIDED, reason, step, proved=proved, interrupted=interrupted)
 
 
-class _Search:
+class _Proposer:
     """Proposes unverified results, and knows how far it has come."""
 
     def __init__(self, columns: Columns, clock: Clock) -> None:

@@ -4,14 +4,13 @@ It keeps SSC1, and asks that only permutations be orthogonal matrices Q with con
 SSC1, the columns of such a Q are extreme rays of the dual cone with `e'x = |x|`, which are finitely many.
 """
 
-import math
 from dataclasses import field
 from fractions import Fraction
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from unicone._core import checks, threads
+from unicone._core import threads
 from unicone._core.records import record
 from unicone.ssc.certificate import Witness
 from unicone.ssc.clock import Clock, OutOfTime
@@ -19,14 +18,14 @@ from unicone.ssc.exact import breaks_ssc, breaks_ssc1, dot
 from unicone.ssc.result import Condition, SSCResult, Step, Verdict, failure
 from unicone.ssc.search.columns import Columns
 from unicone.ssc.search.enumeration import Cone, OutOfReach
-from unicone.ssc.search.steps import decide
-from unicone.ssc.variants.scatter import uninterrupted
+from unicone.ssc.search.steps import decide, uninterrupted
+from unicone.ssc.verdict import ThreeOutcomes
 
 Ray: TypeAlias = tuple[int, ...]
 
 
 @record
-class OrthogonalResult:
+class OrthogonalResult(ThreeOutcomes):
     """The outcome of `check_orthogonal`.
 
     Attributes
@@ -44,9 +43,6 @@ class OrthogonalResult:
     ssc: SSCResult = field(repr=False)
     Q: tuple[tuple[Fraction, ...], ...] | None = field(default=None, repr=False)
 
-    def __bool__(self) -> NoReturn:
-        raise TypeError("this result has three outcomes: compare its verdict with 'holds' or 'fails'")
-
 
 def check_orthogonal(
     H: Any,
@@ -60,18 +56,34 @@ def check_orthogonal(
 
     This is slightly weaker than the SSC: the two differ only where SSC1 holds and SSC2 fails, and there the
     answer comes from exact enumeration. The arguments are those of `check_ssc`.
+
+    References
+    ----------
+    Fu, Ma, Huang and Sidiropoulos, Blind separation of quasi-stationary sources: exploiting convex geometry
+    in covariance domain, 2015.
+
+    Examples
+    --------
+    >>> H = [[2, 2, 1, 1, 0, 0, 1], [1, 0, 2, 0, 2, 1, 0], [0, 1, 0, 2, 1, 2, 0]]
+    >>> result = check_orthogonal(H)
+    >>> result.verdict.value, result.ssc.verdict.value
+    ('holds', 'fails')
     """
-    clock = Clock(checks.number("time_limit", time_limit, high=math.inf))
+    clock = Clock.checked(time_limit)
     with threads.limit(n_jobs):
         columns = Columns(H, zero_tol, row_scale)
-        ssc = uninterrupted(decide(columns, clock))
-        if ssc.broken is not Condition.SSC2:
-            return OrthogonalResult(ssc.verdict, ssc.reason, ssc)
-        try:
-            return _on_the_boundary(columns, ssc, clock)
-        except (OutOfReach, OutOfTime):
-            reason = "SSC2 fails, and the dual cone has too many extreme rays to settle the rest."
-            return OrthogonalResult(Verdict.UNDECIDED, reason, ssc)
+        return orthogonal_verdict(columns, uninterrupted(decide(columns, clock)), clock)
+
+
+def orthogonal_verdict(columns: Columns, ssc: SSCResult, clock: Clock) -> OrthogonalResult:
+    """`check_orthogonal`, given the outcome of the usual SSC."""
+    if ssc.broken is not Condition.SSC2:
+        return OrthogonalResult(ssc.verdict, ssc.reason, ssc)
+    try:
+        return _on_the_boundary(columns.timed(clock), ssc, clock)
+    except (OutOfReach, OutOfTime):
+        reason = "SSC2 fails, and the dual cone has too many extreme rays to settle the rest."
+        return OrthogonalResult(Verdict.UNDECIDED, reason, ssc)
 
 
 def _on_the_boundary(columns: Columns, ssc: SSCResult, clock: Clock) -> OrthogonalResult:

@@ -73,7 +73,7 @@ def scip_maximum(rows: Floats, time_limit: float, *, largest_entry: float = 1.0)
     try:
         from pyscipopt import Model, quicksum
     except ImportError as error:
-        raise InputError('method="qp" needs SCIP: pip install "unicone[scip]"') from error
+        raise InputError("`method='qp'` needs SCIP: pip install 'unicone[scip]'") from error
 
     model = Model()
     model.hideOutput()
@@ -100,6 +100,14 @@ def write_lp(H: Any, path: str | os.PathLike[str], *, zero_tol: float = 0.0, row
     Check `necessary_condition` first. Given that, the SSC holds exactly when the optimal value is 1 and only
     the unit vectors reach it. Variable `x0` is row 0, and constraint `h0` is column 0 scaled to sum to 1.
     `zero_tol` and `row_scale` are those of `check_ssc`.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_lp([[1, 1], [0, 3]], path := pathlib.Path(folder, "ssc.lp"))
+    ...     path.read_text().splitlines()[6]
+    ' h1: 0.25 x0 + 0.75 x1 >= 0'
     """
     columns = Columns(H, zero_tol, row_scale)
     with files.replacing(path) as scratch, scratch.open("w", encoding="ascii") as file:
@@ -128,7 +136,7 @@ def _sum(terms: list[str]) -> str:
 
 
 def _most_violated(columns: Columns, point: Floats) -> Ints:
-    products = np.concatenate([point @ columns.block(block) for block in columns.blocks()])
+    products = np.concatenate(columns.scan(lambda block, _: point @ block))
     violated = np.flatnonzero(products < -_FEASIBILITY)
     return violated[np.argsort(products[violated], kind="stable")[:_COLUMNS_PER_ROUND]]
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import field
 from fractions import Fraction
 from functools import cache
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -19,14 +19,16 @@ from unicone._core import checks, threads
 from unicone._core.arrays import Floats
 from unicone._core.errors import InputError
 from unicone._core.records import record
+from unicone._core.sampling import sample_indices
 from unicone.ssc.certificate import Witness
 from unicone.ssc.clock import Clock, OutOfTime
 from unicone.ssc.exact import whole
 from unicone.ssc.result import SSCResult, Step, Verdict
 from unicone.ssc.search.columns import Columns
 from unicone.ssc.search.enumeration import Cone, OutOfReach
-from unicone.ssc.search.steps import decide
+from unicone.ssc.search.steps import decide, uninterrupted
 from unicone.ssc.search.witness import project
+from unicone.ssc.verdict import ThreeOutcomes
 
 _BUDGET = 100_000_000
 _FEWEST_CLIMBS, _MOST_CLIMBS = 4, 32
@@ -54,7 +56,7 @@ class ScatterLevel:
 
 
 @record
-class LargerConeResult:
+class LargerConeResult(ThreeOutcomes):
     """Whether cone(H) contains the larger cone. On failure, `witness` is an integer v with `H'v >= 0` and
     `v'x < 0` for some x in that cone."""
 
@@ -62,9 +64,6 @@ class LargerConeResult:
     reason: str
     scatter: ScatterLevel
     witness: tuple[int, ...] | None = field(default=None, repr=False)
-
-    def __bool__(self) -> NoReturn:
-        raise TypeError("this result has three outcomes: compare its verdict with 'holds' or 'fails'")
 
 
 def scatter_level(
@@ -79,6 +78,12 @@ def scatter_level(
 
     It is exact where the extreme rays that matter can be enumerated, and bounded elsewhere. The arguments
     are those of `check_ssc`.
+
+    Examples
+    --------
+    >>> level = scatter_level([[1, 3, 3, 1, 0, 0], [3, 1, 0, 0, 1, 3], [0, 0, 1, 3, 3, 1]])
+    >>> level.exact, round(level.upper, 3), round(level.threshold, 3)
+    (True, 1.298, 1.414)
     """
     with threads.limit(n_jobs):
         return _bounded(Columns(H, zero_tol, row_scale), time_limit).level()
@@ -97,15 +102,33 @@ def check_larger_cone(
 
     This is the definition of Lin et al., and it implies the SSC. The other arguments are those of
     `check_ssc`.
+
+    References
+    ----------
+    Lin, Ma, Li, Chi and Ambikapathi, Identifiability of the simplex volume minimization criterion for blind
+    hyperspectral unmixing: the no-pure-pixel case, 2015.
+
+    Examples
+    --------
+    >>> H = [[1, 3, 3, 1, 0, 0], [3, 1, 0, 0, 1, 3], [0, 0, 1, 3, 3, 1]]
+    >>> check_larger_cone(H, 1.4).verdict.value, check_larger_cone(H, 1.2).verdict.value
+    ('holds', 'fails')
     """
     with threads.limit(n_jobs):
         columns = Columns(H, zero_tol, row_scale)
-        q = checks.number("q", q, low=1.0)
-        squared = Fraction(q) ** 2
-        if q > 1 and squared >= columns.r - 1:
-            raise InputError(f"q must be 1, or below sqrt(r - 1) = {math.sqrt(columns.r - 1):.6g}, not {q}")
-        bounds = _bounded(columns, time_limit)
-    level, cone = bounds.level(), f"the cone for q = {q:.6g}"
+        q = checked_cone("q", q, columns.r)
+        return larger_cone_verdict(_bounded(columns, time_limit), q)
+
+
+def checked_cone(name: str, q: float, r: int) -> float:
+    q = checks.number(name, q, low=1.0)
+    if q > 1 and Fraction(q) ** 2 >= r - 1:
+        raise InputError(f"`{name}` must be 1, or below sqrt(r - 1) = {math.sqrt(r - 1):.6g}, not {q}")
+    return q
+
+
+def larger_cone_verdict(bounds: "ScatterBounds", q: float) -> LargerConeResult:
+    level, squared, cone = bounds.level(), Fraction(q) ** 2, f"the cone for q = {q:.6g}"
     if bounds.upper <= squared:
         reason = f"cone(H) contains {cone}, as the scatter level is at most {level.upper:.6g}."
         return LargerConeResult(Verdict.HOLDS, reason, level)
@@ -116,19 +139,9 @@ def check_larger_cone(
     return LargerConeResult(Verdict.UNDECIDED, reason, level)
 
 
-def uninterrupted(ssc: SSCResult) -> SSCResult:
-    """Passes on a Ctrl-C that the check caught, for callers that have more to do."""
-    if ssc.interrupted:
-        raise KeyboardInterrupt
-    return ssc
-
-
 def _bounded(columns: Columns, time_limit: float) -> "ScatterBounds":
-    clock = Clock(checks.number("time_limit", time_limit, high=math.inf))
-    bounds = ScatterBounds(columns, uninterrupted(decide(columns, clock)), clock)
-    bounds.enumerate(_BUDGET)
-    bounds.climb()
-    return bounds
+    clock = Clock.checked(time_limit)
+    return ScatterBounds(columns, uninterrupted(decide(columns, clock)), clock).tightened()
 
 
 class ScatterBounds:
@@ -142,6 +155,12 @@ class ScatterBounds:
             self.upper = Fraction(1 if ssc.step is Step.SEPARABLE else max(1, r - 1))
         if isinstance(ssc.certificate, Witness):
             self._offer(ssc.certificate.x)
+
+    def tightened(self) -> "ScatterBounds":
+        """Brings the bounds as close as the usual budget of work and the clock allow."""
+        self.enumerate(_BUDGET)
+        self.climb()
+        return self
 
     def enumerate(self, budget: int) -> bool:
         """Lowers the upper bound until it meets the level. False if the budget or the time ran out first."""
@@ -201,8 +220,7 @@ class ScatterBounds:
         columns, r = self.columns, self.columns.r
         rng = np.random.default_rng(0)
         # Deep facets rest on ordinary columns too, not only on the purest.
-        drawn = rng.choice(columns.n, min(columns.n, _CLIMB_ENTRIES // r), replace=False)
-        working = np.union1d(columns.seed(), drawn)
+        working = sample_indices(columns.n, _CLIMB_ENTRIES // r, including=columns.seed())
         corners = np.argsort(columns.take(working).max(axis=0), kind="stable")
         count = np.clip(_CLIMB_WORK // (r * r * len(working)), _FEWEST_CLIMBS, _MOST_CLIMBS)
         # Each start leans from a corner toward the centre of a face. The faces are of every size.

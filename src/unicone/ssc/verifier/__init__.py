@@ -21,7 +21,7 @@ from unicone.ssc.certificate import (
     Witness,
     load_certificate,
 )
-from unicone.ssc.problem import Problem, checked_problem
+from unicone.ssc.problem import SSCProblem, checked_problem
 from unicone.ssc.verdict import Verdict
 from unicone.ssc.verifier.bounded import check_pairs, check_regions
 from unicone.ssc.verifier.exact import check_enumeration, check_separable, check_witness
@@ -55,6 +55,13 @@ def verify(
         If it is malformed, or proves nothing about this matrix.
     InputError
         If H or an option is invalid, or the path cannot be read.
+
+    Examples
+    --------
+    >>> from unicone import check_ssc
+    >>> H = [[1, 3, 3, 1, 0, 0], [3, 1, 0, 0, 1, 3], [0, 0, 1, 3, 3, 1]]
+    >>> verify(H, check_ssc(H).certificate).value
+    'holds'
     """
     problem = checked_problem(H, zero_tol, row_scale)
     if not isinstance(certificate, Certificate):
@@ -63,7 +70,7 @@ def verify(
         return check(problem, certificate, threads.checkpoint)
 
 
-def check(problem: Problem, certificate: Certificate, pause: Callable[[], None]) -> Verdict:
+def check(problem: SSCProblem, certificate: Certificate, pause: Callable[[], None]) -> Verdict:
     """`pause` is called between pieces of work, and may raise to abandon it."""
     matrix = JudgedMatrix(problem)
     with np.errstate(all="ignore"):

@@ -9,7 +9,7 @@ import numpy as np
 from unicone._core import checks
 from unicone._core.arrays import Floats, Matrix
 from unicone._core.errors import InvalidCertificate
-from unicone.ssc.problem import Problem
+from unicone.ssc.problem import SSCProblem
 
 #: `rounded` raises smaller nonzero entries to this, so that underflow never makes a zero.
 FLOOR = 2.0**-200
@@ -28,7 +28,7 @@ def require_array(array: Any, kinds: str, ndim: int, name: str) -> None:
 class JudgedMatrix:
     """Reads columns of the problem's matrix without copying the rest."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: SSCProblem) -> None:
         self.H, self.zero_tol, self.scale = problem.H, problem.zero_tol, problem.scale
         self.r, self.n = self.H.shape
         self.rounded_scale = np.array(self.scale, np.float64)
