@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from unicone.leastsq import project
+from unicone.leastsq import project_block
 from unicone.leastsq.projection import column_blocks
 
 
@@ -16,7 +16,7 @@ def test_a_block_matches_numpy_and_ignores_its_neighbours(dtype, order, m, p, st
     basis, X = rng.standard_normal((m, p)), np.full((m, 30), np.nan, dtype, order)
     block = slice(start, start + count)
     X[:, block] = rng.standard_normal((m, count))
-    projection = project(basis, X, block)
+    projection = project_block(basis, X, block)
     assert_allclose(projection.coordinates, basis.T @ X[:, block], atol=1e-13)
     assert_allclose(projection.norms, np.linalg.norm(X[:, block].astype(float), axis=0))
     assert not projection.missing.any()
@@ -27,7 +27,7 @@ def test_a_block_matches_numpy_and_ignores_its_neighbours(dtype, order, m, p, st
 def test_integers_keep_their_whole_range(dtype, order):
     limits = np.iinfo(dtype)
     X = np.random.default_rng(0).integers(limits.min, limits.max, (11, 13), dtype).copy(order)
-    assert_allclose(project(np.eye(11), X, slice(0, 13)).coordinates, X.astype(float))
+    assert_allclose(project_block(np.eye(11), X, slice(0, 13)).coordinates, X.astype(float))
 
 
 @given(m=st.integers(1, 10**6), n=st.integers(0, 3000), r=st.integers(1, 1000))

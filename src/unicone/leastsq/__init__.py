@@ -1,19 +1,48 @@
-"""The one NNLS core."""
+"""The one NNLS core.
 
-from unicone.leastsq.dictionary import Dictionary
+Python code calls the solvers. Kernels in other folders build on the tableau, whose layout `tableau.py` gives:
+they start a column with `load_column` and `begin`, move atoms in and out, and read the answer with `recover`.
+Nothing else here is theirs to use.
+"""
+
+from unicone.leastsq.active_set import GRAM_FLOOR, NOISE, best_atom, drop_noise, optimize, settle
+from unicone.leastsq.dictionary import Dictionary, padded
 from unicone.leastsq.gram import nnls_gram
-from unicone.leastsq.projection import Projection, checked_problem, project
+from unicone.leastsq.lifting import begin, load_column, recover
+from unicone.leastsq.projection import checked_problem, project_block
 from unicone.leastsq.solve import NNLSResult, nnls, nnls_prepared
+from unicone.leastsq.tableau import (
+    DISTANCE,
+    FIRST,
+    GRADIENT,
+    LEFT,
+    NO_GRAM,
+    OPEN,
+    RECIPROCAL,
+    RIGHT,
+    SHRINK,
+    SIZE,
+    SOLUTION,
+    TARGET,
+    TRIAL,
+    add_atom,
+    back_substitute,
+    copy_tableau,
+    drop_atom,
+    new_tableau,
+    padded_width,
+)
 from unicone.leastsq.vector import nnls_vector
 
-__all__ = [
-    "Dictionary",
-    "NNLSResult",
-    "Projection",
-    "checked_problem",
-    "nnls",
-    "nnls_gram",
-    "nnls_prepared",
-    "nnls_vector",
-    "project",
-]
+__all__ = [  # noqa: RUF022 - grouped by use.
+    # Solvers.
+    "NNLSResult", "nnls", "nnls_gram", "nnls_prepared", "nnls_vector",
+    # Preparing W and X.
+    "Dictionary", "checked_problem", "padded", "project_block",
+    # A tableau and its rows.
+    "new_tableau", "copy_tableau", "padded_width", "NO_GRAM", "SIZE", "TARGET", "FIRST",
+    "DISTANCE", "GRADIENT", "OPEN", "SHRINK", "LEFT", "RIGHT", "SOLUTION", "TRIAL", "RECIPROCAL",
+    # Steps on it, and their tolerances.
+    "load_column", "begin", "add_atom", "drop_atom", "best_atom", "back_substitute", "settle", "optimize",
+    "drop_noise", "recover", "GRAM_FLOOR", "NOISE",
+]  # fmt: skip

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from unicone._core.arrays import Bools, Floats, Ints
-from unicone.leastsq.columns import NO_START, UNSOLVED, solve_columns
+from unicone.leastsq.each_column import NO_START, UNSOLVED, solve_columns
 from unicone.leastsq.pivoting import MOST_ATOMS, new_scratch, pivot_columns
 from unicone.leastsq.tableau import NO_GRAM, new_tableau
 

@@ -6,11 +6,12 @@ import numpy as np
 
 from unicone._core import threads
 from unicone._core.arrays import Floats
+from unicone._core.columns import column_norms
 from unicone.leastsq.active_set import NOISE
 from unicone.leastsq.block import BlockSolver
-from unicone.leastsq.columns import NO_START, UNSOLVED
 from unicone.leastsq.dictionary import padded
-from unicone.leastsq.projection import column_blocks, column_norms
+from unicone.leastsq.each_column import NO_START, UNSOLVED
+from unicone.leastsq.projection import column_blocks
 
 
 def nnls_gram(

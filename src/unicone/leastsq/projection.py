@@ -7,10 +7,11 @@ import numpy as np
 
 from unicone._core import checks, threads
 from unicone._core.arrays import Bools, Floats, Matrix
+from unicone._core.columns import HUGE, TINY, column_norms, float_columns, inner_products, length
 from unicone._core.compiled.lanes import LANES
 from unicone._core.errors import InputError
 from unicone._core.records import record
-from unicone.leastsq.streaming import HUGE, TINY, stream_columns, stream_rows
+from unicone.leastsq.streaming import stream_columns, stream_rows
 
 # Entries of X in a block, which then stays in cache between the product and the norms.
 _BLOCK_ENTRIES = 200_000
@@ -52,7 +53,7 @@ def column_blocks(X: Matrix, r: int) -> list[slice]:
     return threads.blocks(n, math.ceil(n / math.ceil(n / size))) if n else []
 
 
-def project(basis: Floats, X: Matrix, block: slice) -> Projection:
+def project_block(basis: Floats, X: Matrix, block: slice) -> Projection:
     """`basis' X[:, block]` and the lengths of those columns. Refuses infinite entries."""
     if basis.shape[1] <= MOST_STREAMED and not checks.is_sparse(X):
         coordinates, norms, ordinary = _stream(basis, X, block)
@@ -76,48 +77,6 @@ def project(basis: Floats, X: Matrix, block: slice) -> Projection:
     return Projection(coordinates, norms, missing)
 
 
-def float_columns(X: Matrix, which: Any) -> Matrix:
-    """Some columns in float64, as a view where BLAS can read them in place."""
-    columns = X[:, which]
-    if checks.is_sparse(columns):
-        return columns.astype(np.float64, copy=False)
-    if columns.dtype == np.float64 and columns.itemsize in columns.strides and min(columns.strides) > 0:
-        return columns
-    return columns.astype(np.float64)
-
-
-def inner_products(basis: Floats, columns: Matrix) -> Floats:
-    return np.ascontiguousarray((columns.T @ basis).T) if checks.is_sparse(columns) else basis.T @ columns
-
-
-def column_norms(columns: Matrix) -> Floats:
-    """Lengths at any scale: NaN for a column with NaN, and otherwise infinite for one with an infinity."""
-    squares = _squared_norms(columns)
-    norms = np.sqrt(squares)
-    if not (squares.min(initial=1.0) > TINY and squares.max(initial=1.0) < HUGE):
-        extreme = np.flatnonzero((squares <= TINY) | (squares >= HUGE))
-        # A power of two scales exactly.
-        for scale, chosen in ((2.0**600, squares[extreme] < 1), (2.0**-600, squares[extreme] > 1)):
-            norms[extreme[chosen]] = np.sqrt(_squared_norms(columns[:, extreme[chosen]] * scale)) / scale
-    return norms
-
-
-def residual_norms(W: Floats, X: Matrix, which: Any, H: Floats) -> Floats:
-    """The lengths of `X[:, which] - WH`, computed directly. `which` is an array of indices."""
-    norms = np.empty(len(which))
-    for part in threads.blocks(len(which), max(_BLOCK_ENTRIES // len(W), 1)):
-        first, last = which[part][[0, -1]]
-        adjacent = last - first == part.stop - part.start - 1
-        columns = X[:, slice(first, last + 1) if adjacent else which[part]]
-        columns = columns.toarray() if checks.is_sparse(columns) else columns
-        by_rows = columns.strides[0] > columns.strides[1]
-        with np.errstate(all="ignore"):
-            residual = W @ H[:, part] if by_rows else (H[:, part].T @ W.T).T
-            residual -= columns
-            norms[part] = column_norms(residual)
-    return norms
-
-
 def relative_error(residuals: Floats, norms: Floats) -> float:
     """The Frobenius norm of the residual over that of X, from their columns' lengths. Skips NaN residuals."""
     error = length(residuals)
@@ -125,15 +84,6 @@ def relative_error(residuals: Floats, norms: Floats) -> float:
         kept = ~np.isnan(residuals)
         return relative_error(residuals[kept], norms[kept]) if kept.any() else math.nan
     return ratio(error, length(norms))
-
-
-def length(vector: Floats) -> float:
-    """The Euclidean norm, without overflow."""
-    square = np.vdot(vector, vector)
-    if TINY < square < HUGE:
-        return math.sqrt(square)
-    with np.errstate(all="ignore"):
-        return float(column_norms(vector[:, None])[0])
 
 
 def ratio(error: float, norm: float) -> float:
@@ -148,11 +98,3 @@ def _stream(basis: Floats, X: Matrix, block: slice) -> tuple[Floats, Floats, boo
     stored.flags.writeable = False  # One compiled version then serves both kinds.
     coordinates, norms = np.zeros((basis.shape[1], n)), np.zeros(n)
     return coordinates, norms, stream(stored, start, basis.T.copy(), coordinates, norms)
-
-
-def _squared_norms(columns: Matrix) -> Floats:
-    if checks.is_sparse(columns):
-        return np.asarray(columns.power(2).sum(axis=0))
-    if columns.strides[0] == columns.itemsize:
-        return np.vecdot(columns.T, columns.T)
-    return np.einsum("ij,ij->j", columns, columns)

@@ -8,23 +8,19 @@ import numpy as np
 
 from unicone._core import checks, progress, threads
 from unicone._core.arrays import Floats, Ints, Matrix
+from unicone._core.columns import HUGE, float_columns, inner_products, length, residual_norms
 from unicone._core.records import record
 from unicone.leastsq.block import BlockSolver
-from unicone.leastsq.columns import CANCELLED, UNSOLVED
 from unicone.leastsq.dictionary import Dictionary
+from unicone.leastsq.each_column import CANCELLED, UNSOLVED
 from unicone.leastsq.projection import (
     MOST_STREAMED,
     checked_problem,
     column_blocks,
-    float_columns,
-    inner_products,
-    length,
-    project,
+    project_block,
     ratio,
     relative_error,
-    residual_norms,
 )
-from unicone.leastsq.streaming import HUGE
 from unicone.leastsq.vector import solve_vector
 
 # The Gram matrix of more atoms than this would take over 500 MB.
@@ -93,18 +89,18 @@ def nnls(
     if is_plain and X.ndim == 2 and X.size <= _SMALL and W.size <= _TINY and W.shape[1] <= MOST_STREAMED:
         dictionary = Dictionary(W)
         if math.isfinite(sum(dictionary.norms.tolist())):
-            problem = _Problem(dictionary, X, sum_to_one, l1)
-            problem.solve(slice(0, X.shape[1]))
-            return problem.result()
+            solver = _ColumnSolver(dictionary, X, sum_to_one, l1)
+            solver.solve(slice(0, X.shape[1]))
+            return solver.result()
     W, X, is_vector = checked_problem(W, X)
     with threads.limit(n_jobs):
-        result = _Problem(Dictionary(W), X, sum_to_one, l1).solve_all()
+        result = _ColumnSolver(Dictionary(W), X, sum_to_one, l1).solve_all()
     return dataclasses.replace(result, H=result.H[:, 0]) if is_vector else result
 
 
 def nnls_prepared(dictionary: Dictionary, X: Matrix, *, sum_to_one: bool = False) -> NNLSResult:
     """`nnls` with no checks, for many calls with one W. Call it inside `threads.limit`."""
-    return _Problem(dictionary, X, bool(sum_to_one), 0.0).solve_all()
+    return _ColumnSolver(dictionary, X, bool(sum_to_one), 0.0).solve_all()
 
 
 def _is_plain(W: Any, X: Any) -> bool:
@@ -121,7 +117,7 @@ def _is_plain(W: Any, X: Any) -> bool:
     )
 
 
-class _Problem:
+class _ColumnSolver:
     """Solves each block on the Gram matrix, then the columns left in doubt on the QR factorization."""
 
     def __init__(self, dictionary: Dictionary, X: Matrix, sum_to_one: bool, l1: float) -> None:
@@ -140,7 +136,7 @@ class _Problem:
 
     def solve(self, block: slice) -> int:
         """Returns the number of columns."""
-        solver, projection = self.solver, project(self.dictionary.atoms, self.X, block)
+        solver, projection = self.solver, project_block(self.dictionary.atoms, self.X, block)
         norms = self.norms[block] = projection.norms
         if self.gram is None or not solver.on_gram(block, self.gram, projection.coordinates, norms):
             with threads.limit():  # Small problems come here with BLAS still unlimited.
@@ -173,6 +169,6 @@ class _Problem:
             self._measure(hard)
 
     def _measure(self, which: Ints) -> Floats:
-        residuals = residual_norms(self.dictionary.W, self.X, which, self.solver.H[:, which])
+        residuals = residual_norms(self.dictionary.W, self.X, self.solver.H[:, which], which)
         self.solver.residuals[which] = residuals
         return residuals

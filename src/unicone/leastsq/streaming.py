@@ -8,11 +8,9 @@ pass. Both kernels read X in its own type, put `weights @ X[:, start:stop]` in `
 import math
 
 from unicone._core.arrays import Floats, Matrix
+from unicone._core.columns import HUGE, TINY
 from unicone._core.compiled.jit import kernel
 from unicone._core.compiled.lanes import LANES, read, spread, total, write
-
-#: Squared lengths between these lose nothing to underflow or overflow.
-TINY, HUGE = 1e-280, 1e280
 
 
 @kernel(allocates=False)

@@ -3,9 +3,10 @@
 from unicone.noise.estimate import estimate_noise, noise_from_residuals
 from unicone.noise.given import checked_noise
 from unicone.noise.model import NoiseKind, NoiseModel, nonzero_price
-from unicone.noise.spectrum import Tail, directions_above_noise, white_edge
+from unicone.noise.spectrum import ROUNDING, Tail, directions_above_noise, white_edge
 
 __all__ = [
+    "ROUNDING",
     "NoiseKind",
     "NoiseModel",
     "Tail",

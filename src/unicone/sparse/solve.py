@@ -6,11 +6,11 @@ from typing import Any
 from unicone._core import checks, threads
 from unicone._core.errors import InputError
 from unicone.leastsq import Dictionary, checked_problem
-from unicone.sparse.fronts.batch import Problem
+from unicone.sparse.fronts.batch import SparseProblem
 from unicone.sparse.fronts.enumeration import Enumeration
 from unicone.sparse.fronts.heuristics import HEURISTICS, path_fronts
-from unicone.sparse.fronts.result import Fronts, Part, join
-from unicone.sparse.fronts.search import Limits, checked_limits, search_fronts
+from unicone.sparse.fronts.result import BlockFronts, Fronts, join
+from unicone.sparse.fronts.search import SearchLimits, checked_limits, search_fronts
 from unicone.sparse.fronts.work import enumerates, enumeration_blocks, path_blocks
 from unicone.sparse.results import SparseResult
 from unicone.sparse.selection.levels import Budget, Goal, checked_goal
@@ -111,16 +111,18 @@ def pareto_fronts(
         return _fronts(problem, r if max_k is None else min(max_k, r), method, None, limits)
 
 
-def _checked(W: Any, X: Any, sum_to_one: bool, name: str, k: int | None) -> Problem:
+def _checked(W: Any, X: Any, sum_to_one: bool, name: str, k: int | None) -> SparseProblem:
     W, X, is_vector = checked_problem(W, X)
     if W.shape[1] > _MOST_ATOMS:
         raise InputError(f"W has {W.shape[1]} atoms, but the limit is {_MOST_ATOMS}")
     if sum_to_one and k == 0:
         raise InputError(f"{name} must be at least 1 when the weights sum to one")
-    return Problem(Dictionary(W), X, bool(sum_to_one), is_vector)
+    return SparseProblem(Dictionary(W), X, bool(sum_to_one), is_vector)
 
 
-def _fronts(problem: Problem, depth: int, method: str, goal: Goal | None, limits: Limits) -> Fronts:
+def _fronts(
+    problem: SparseProblem, depth: int, method: str, goal: Goal | None, limits: SearchLimits
+) -> Fronts:
     if checks.one_of("method", method, METHODS) != "exact":
         return _follow_paths(problem, depth, method)
     if problem.X.shape[1] and not enumerates(len(problem.dictionary.norms), min(depth, problem.most_atoms)):
@@ -128,25 +130,27 @@ def _fronts(problem: Problem, depth: int, method: str, goal: Goal | None, limits
     return _enumerate(problem, depth) if problem.X.shape[1] else join(problem, [], depth)
 
 
-def _enumerate(problem: Problem, depth: int) -> Fronts:
+def _enumerate(problem: SparseProblem, depth: int) -> Fronts:
     enumeration = Enumeration(problem.dictionary, min(depth, problem.most_atoms), problem.sum_to_one)
 
-    def solve(columns: slice) -> Part:
+    def solve(columns: slice) -> BlockFronts:
         batch = problem.batch(columns)
         costs, solutions = enumeration.solve(batch)
-        return Part(columns, batch.scales, batch.norms, batch.missing, costs, None, solutions)
+        return BlockFronts(columns, batch.scales, batch.norms, batch.missing, costs, None, solutions)
 
     blocks = enumeration_blocks(problem, enumeration.depth)
     return join(problem, problem.map("Enumerating supports", solve, blocks), depth)
 
 
-def _follow_paths(problem: Problem, depth: int, method: str) -> Fronts:
+def _follow_paths(problem: SparseProblem, depth: int, method: str) -> Fronts:
     m, r = problem.dictionary.W.shape
     problem, deepest = dataclasses.replace(problem, rotates=r < m), min(depth, problem.most_atoms)
 
-    def solve(columns: slice) -> Part:
+    def solve(columns: slice) -> BlockFronts:
         batch = problem.batch(columns)
         table = path_fronts(method, batch, deepest).trimmed()
-        return Part(columns, batch.scales, batch.norms, batch.missing, table.costs.T, table.lower.T, table)
+        return BlockFronts(
+            columns, batch.scales, batch.norms, batch.missing, table.costs.T, table.lower.T, table
+        )
 
     return join(problem, problem.map("Following paths", solve, path_blocks(problem, deepest)), depth)

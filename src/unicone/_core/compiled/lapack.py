@@ -1,5 +1,6 @@
 """SciPy's BLAS and LAPACK for kernels: in place, free of the GIL, and quicker to compile than `np.dot`."""
 
+import sys
 from typing import Any
 
 from llvmlite import binding, ir
@@ -15,7 +16,14 @@ _AS_IS, _TRANSPOSED, _LOWER = ord("N"), ord("T"), ord("L")
 
 
 def _routine(library: str, name: str) -> Any:
-    """A call that passes a tuple of arguments by reference, then LAPACK's status, which it returns."""
+    """A call that passes a tuple of arguments by reference, then LAPACK's status, which it returns.
+
+    SciPy can be built with 32-bit or 64-bit BLAS integers. Each goes in a 64-bit slot, whose first four bytes
+    hold the same number, so one compiled kernel is right for both. That fails for arrays of integers, and
+    where the high bytes come first.
+    """
+    if sys.byteorder != "little":
+        raise ImportError("unicone's BLAS calls need a little-endian machine")
     # Kernels refer to a symbol rather than an address, so that they can be cached.
     symbol = f"unicone_{name}"
     binding.add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{library}", name))
@@ -24,19 +32,21 @@ def _routine(library: str, name: str) -> Any:
         pointers = []
         for kind, value in zip(signature.args[0], cgutils.unpack_tuple(builder, arguments[0]), strict=True):
             if isinstance(kind, types.Array):
+                if kind.dtype != types.float64:
+                    raise TypeError(f"{name} takes only arrays of float64: BLAS integers have no fixed width")
                 pointers.append(context.make_array(kind)(context, builder, value).data)
             else:
-                passed = types.float64 if isinstance(kind, types.Float) else types.int32
+                passed = types.float64 if isinstance(kind, types.Float) else types.int64
                 pointers.append(
                     cgutils.alloca_once_value(builder, context.cast(builder, value, kind, passed))
                 )
-        status = cgutils.alloca_once_value(builder, cgutils.int32_t(0))
+        status = cgutils.alloca_once_value(builder, ir.IntType(64)(0))
         pointers += [status] * (library == "lapack")
         prototype = ir.FunctionType(ir.VoidType(), [pointer.type for pointer in pointers])
         builder.call(cgutils.get_or_insert_function(builder.module, prototype, symbol), pointers)
         return builder.load(status)
 
-    return intrinsic(lambda context, arguments: (types.int32(arguments), generate))
+    return intrinsic(lambda context, arguments: (types.int64(arguments), generate))
 
 
 _dgemm = _routine("blas", "dgemm")

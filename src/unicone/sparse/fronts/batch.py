@@ -6,12 +6,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from unicone._core import checks, progress, threads
+from unicone._core import progress, threads
 from unicone._core.arrays import Bools, Floats, Matrix
+from unicone._core.columns import dense_columns, residual_norms
 from unicone._core.records import record
-from unicone.leastsq import Dictionary, project
-from unicone.leastsq.dictionary import padded
-from unicone.leastsq.projection import residual_norms
+from unicone.leastsq import Dictionary, padded, project_block
 
 Result = TypeVar("Result")
 
@@ -22,7 +21,7 @@ _CANCELLED = 1e-6
 
 
 @record
-class Atoms:
+class AtomRows:
     """The unit atoms in a batch's coordinates, as rows padded to whole lanes, and their original lengths."""
 
     rows: Floats
@@ -42,7 +41,7 @@ class Batch:
     """
 
     dictionary: Dictionary
-    atoms: Atoms
+    atoms: AtomRows
     sum_to_one: bool
     coordinates: Floats
     outside: Floats
@@ -61,7 +60,7 @@ class Batch:
 
 
 @record
-class Problem:
+class SparseProblem:
     """Checked input. Unless `rotates`, batches keep X's coordinates, which only the heuristics accept."""
 
     dictionary: Dictionary
@@ -77,9 +76,11 @@ class Problem:
         return min(r, m + self.sum_to_one)
 
     @cached_property
-    def atoms(self) -> Atoms:
+    def atoms(self) -> AtomRows:
         dictionary = self.dictionary
-        return Atoms(padded((dictionary.triangle if self.rotates else dictionary.atoms).T), dictionary.norms)
+        return AtomRows(
+            padded((dictionary.triangle if self.rotates else dictionary.atoms).T), dictionary.norms
+        )
 
     def map(self, description: str, function: Callable[[slice], Result], blocks: list[slice]) -> list[Result]:
         with progress.task(description, self.X.shape[1]) as advance:
@@ -95,10 +96,10 @@ class Problem:
         dictionary, X = self.dictionary, self.X
         # Without a rotation, the projection only measures and checks the columns.
         basis = dictionary.basis if self.rotates else dictionary.atoms[:, :1]
-        projection = project(basis, X, block)
+        projection = project_block(basis, X, block)
         coordinates, norms, missing = projection.coordinates, projection.norms, projection.missing
         if not self.rotates:
-            coordinates = (X[:, block].toarray() if checks.is_sparse(X) else X[:, block]).astype(np.float64)
+            coordinates = np.array(dense_columns(X, block))
             coordinates[:, missing] = 0.0
         scales = norms + dictionary.norms.min() if self.sum_to_one else norms
         if not scales.all():
@@ -110,7 +111,7 @@ class Problem:
             np.subtract(whole, np.einsum("ij,ij->j", coordinates, coordinates), out=outside)
             close = np.flatnonzero(outside < _CANCELLED * whole)
             if close.size:
-                lengths = residual_norms(basis, X, block.start + close, coordinates[:, close] * scales[close])
+                lengths = residual_norms(basis, X, coordinates[:, close] * scales[close], block.start + close)
                 outside[close] = np.square(lengths / scales[close])
         return Batch(dictionary, self.atoms, self.sum_to_one, coordinates, outside, norms, scales, missing)
 

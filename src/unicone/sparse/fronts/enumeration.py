@@ -7,7 +7,7 @@ from unicone._core.arrays import Floats, Ints
 from unicone._core.compiled.lanes import LANES, aligned_empty, aligned_zeros
 from unicone._core.records import record
 from unicone.leastsq import Dictionary
-from unicone.sparse.fronts.batch import Atoms, Batch, shortest_length
+from unicone.sparse.fronts.batch import AtomRows, Batch, shortest_length
 from unicone.sparse.fronts.supports import fit_masks
 from unicone.sparse.fronts.walk import carry_up, walk
 
@@ -19,7 +19,7 @@ MOST_ATOMS = 52
 class Enumerated:
     """The solutions of a block, as one bit mask per level. Weights are fitted when they are asked for."""
 
-    atoms: Atoms
+    atoms: AtomRows
     sum_to_one: bool
     coordinates: Floats
     scales: Floats

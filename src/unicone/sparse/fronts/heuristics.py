@@ -20,12 +20,12 @@ from unicone._core.compiled.lanes import (
     spread,
     store,
 )
-from unicone.leastsq.active_set import GRAM_FLOOR, NOISE, best_atom, optimize, settle
-from unicone.leastsq.lifting import begin, recover
-from unicone.leastsq.tableau import (
+from unicone.leastsq import (
     DISTANCE,
     FIRST,
     GRADIENT,
+    GRAM_FLOOR,
+    NOISE,
     OPEN,
     RECIPROCAL,
     SIZE,
@@ -34,9 +34,14 @@ from unicone.leastsq.tableau import (
     TRIAL,
     add_atom,
     back_substitute,
+    begin,
+    best_atom,
     copy_tableau,
     drop_atom,
     new_tableau,
+    optimize,
+    recover,
+    settle,
 )
 from unicone.sparse.fronts.batch import Batch
 from unicone.sparse.fronts.table import FrontTable

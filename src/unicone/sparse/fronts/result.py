@@ -8,9 +8,10 @@ import numpy as np
 
 from unicone._core import checks, threads
 from unicone._core.arrays import Bools, Floats, Ints
+from unicone._core.columns import power_of_two
 from unicone._core.errors import InputError
 from unicone._core.records import record
-from unicone.sparse.fronts.batch import Problem
+from unicone.sparse.fronts.batch import SparseProblem
 from unicone.sparse.results import CostTable, Curve, SparseResult
 from unicone.sparse.selection.curve import error_curve
 from unicone.sparse.selection.levels import Budget, Goal, checked_goal, chosen, require_target, select
@@ -22,7 +23,7 @@ class Solutions(Protocol):
 
 
 @record
-class Part:
+class BlockFronts:
     """The fronts of one batch, in its scales. The last rows of `costs` and `lower` hold for deeper levels."""
 
     columns: slice
@@ -176,12 +177,12 @@ class Fronts:
             return values * self.unit * self.unit
 
 
-def join(problem: Problem, parts: list[Part], depth: int) -> Fronts:
+def join(problem: SparseProblem, parts: list[BlockFronts], depth: int) -> Fronts:
     """Puts the parts side by side in one scale, down to level `depth`."""
     # A zero column's scale is arbitrary, unless its weights must sum to one.
     sizes = [part.scales if problem.sum_to_one else part.norms for part in parts]
     largest = max((float(size.max()) for size in sizes), default=0.0)
-    unit = 1.0 if largest == 0 or 1e-100 < largest < 1e100 else 2.0 ** math.floor(math.log2(largest))
+    unit = 1.0 if largest == 0 or 1e-100 < largest < 1e100 else power_of_two(largest)
     costs = np.empty((depth + 1, problem.X.shape[1]))
     exact = all(part.lower is None or _is_closed(part.costs, part.lower, depth) for part in parts)
     lower = None if exact else np.empty_like(costs)

@@ -14,10 +14,10 @@ from unicone._core import checks, progress, threads
 from unicone._core.arrays import Bools, Floats, Ints
 from unicone._core.records import record
 from unicone.leastsq import nnls_prepared
-from unicone.sparse.fronts.batch import Batch, Problem
+from unicone.sparse.fronts.batch import Batch, SparseProblem
 from unicone.sparse.fronts.branch_and_bound import branch_and_bound
 from unicone.sparse.fronts.heuristics import offer_greedy_paths
-from unicone.sparse.fronts.result import Fronts, Part, join
+from unicone.sparse.fronts.result import BlockFronts, Fronts, join
 from unicone.sparse.fronts.table import FrontTable
 from unicone.sparse.fronts.work import Allowance, search_blocks
 from unicone.sparse.selection.hulls import Hulls
@@ -32,7 +32,7 @@ _ROUNDING = 1e-12
 
 
 @record
-class Limits:
+class SearchLimits:
     """The nodes for each column, or None for the default, and the `time.monotonic()` at which to stop."""
 
     nodes: float | None
@@ -42,12 +42,12 @@ class Limits:
         return time.monotonic() >= self.deadline
 
 
-def checked_limits(time_limit: float | None, node_limit: float | None) -> Limits:
+def checked_limits(time_limit: float | None, node_limit: float | None) -> SearchLimits:
     seconds = math.inf if time_limit is None else checks.number("time_limit", time_limit, high=math.inf)
     if node_limit is None:
-        return Limits(None if time_limit is None else math.inf, time.monotonic() + seconds)
+        return SearchLimits(None if time_limit is None else math.inf, time.monotonic() + seconds)
     unlimited = isinstance(node_limit, float) and node_limit == math.inf
-    return Limits(
+    return SearchLimits(
         math.inf if unlimited else checks.integer("node_limit", node_limit), time.monotonic() + seconds
     )
 
@@ -56,7 +56,7 @@ class _Block:
     """Some columns and their fronts so far. Their projection, as large as X, is redone when needed."""
 
     def __init__(
-        self, problem: Problem, columns: slice, deepest: int, first_depth: int, limits: Limits
+        self, problem: SparseProblem, columns: slice, deepest: int, first_depth: int, limits: SearchLimits
     ) -> None:
         self.problem, self.columns, self.limits = problem, columns, limits
         batch = problem.batch(columns)
@@ -67,11 +67,13 @@ class _Block:
         #: No level costs less than `floor`, which the supports in `relaxed` reach.
         self.floor, self.deepest = batch.outside, deepest
         self.relaxed: Ints | None = None
-        if deepest > _SHALLOW and not limits.expired():
-            self._relax(batch)
+        # Even when time is up: without the size of its supports, the table would be as deep as W is tall.
+        if deepest > _SHALLOW:
+            first_depth = min(first_depth, self._relax(batch))
         self._deepen(batch, first_depth)
 
-    def _relax(self, batch: Batch) -> None:
+    def _relax(self, batch: Batch) -> int:
+        """Solves with no limit on the atoms, and returns the most that a column uses."""
         fit = nnls_prepared(
             batch.dictionary.reduced, batch.coordinates * batch.scales, sum_to_one=batch.sum_to_one
         )
@@ -85,6 +87,7 @@ class _Block:
         self.floor = np.where(reached, costs, self.floor)
         if reached.all():
             self.deepest = min(self.deepest, width)
+        return width
 
     def _deepen(self, batch: Batch, depth: int) -> None:
         table = FrontTable.empty(batch, min(depth, self.deepest))
@@ -128,14 +131,14 @@ class _Block:
         self.stopped_at[which[table.open_levels(cutoffs).any(axis=1)]] = nodes
         return used
 
-    def part(self) -> Part:
+    def part(self) -> BlockFronts:
         table = self.table
         beyond = self.floor if table.depth < self.deepest else table.lower[:, -1]
         lower = np.vstack([table.lower.T, np.minimum(beyond, table.lower[:, -1])])
-        return Part(self.columns, self.scales, self.norms, self.missing, table.costs.T, lower, table)
+        return BlockFronts(self.columns, self.scales, self.norms, self.missing, table.costs.T, lower, table)
 
 
-def search_fronts(problem: Problem, depth: int, goal: Goal | None, limits: Limits) -> Fronts:
+def search_fronts(problem: SparseProblem, depth: int, goal: Goal | None, limits: SearchLimits) -> Fronts:
     """Fronts that are exact, within the limits, wherever `goal` can use them. None wants every level."""
     deepest, n = min(depth, problem.most_atoms), problem.X.shape[1]
     lazy = goal is not None and goal.couples_columns and goal.budget != "auto"

@@ -12,8 +12,8 @@ import numpy as np
 from unicone._core.arrays import Floats, Ints
 from unicone._core.compiled.jit import kernel
 from unicone._core.compiled.lanes import LANES, aligned_zeros, if_greater, load, spread, store, total
-from unicone.leastsq.dictionary import padded
-from unicone.sparse.fronts.batch import Atoms, Batch
+from unicone.leastsq import padded
+from unicone.sparse.fronts.batch import AtomRows, Batch
 
 # The last entries of `members`, which otherwise lists the factored atoms over their places in the support.
 _SIZE, _ANCHOR = -1, -2
@@ -34,7 +34,7 @@ def fit_supports(batch: Batch, columns: Ints, supports: Ints) -> tuple[Floats, F
 
 
 def fit_masks(
-    atoms: Atoms, sum_to_one: bool, coordinates: Floats, scales: Floats, masks: Ints, H: Floats, start: int
+    atoms: AtomRows, sum_to_one: bool, coordinates: Floats, scales: Floats, masks: Ints, H: Floats, start: int
 ) -> None:
     """Fits each column on the atoms in its bit mask, into H from column `start` on."""
     r = len(atoms.norms)
@@ -45,7 +45,7 @@ def fit_masks(
     )  # fmt: skip
 
 
-def _workspace(atoms: Atoms, width: int) -> tuple[Floats, Floats, Ints]:
+def _workspace(atoms: AtomRows, width: int) -> tuple[Floats, Floats, Ints]:
     members = np.full((2, width + 2), -1)
     members[0, _SIZE] = 0
     return aligned_zeros(width + 1, atoms.rows.shape[1]), np.empty((width + 1, width + 1)), members

@@ -3,7 +3,7 @@
 import math
 
 from unicone._core import threads
-from unicone.sparse.fronts.batch import Problem
+from unicone.sparse.fronts.batch import SparseProblem
 from unicone.sparse.fronts.enumeration import MOST_ATOMS
 
 # Under a time limit, each round gives a column this many times more nodes, and in the end no limit.
@@ -28,19 +28,19 @@ def enumerates(atoms: int, depth: int) -> bool:
     return atoms <= MOST_ATOMS and enumeration_seconds(atoms, depth) <= 1e-6 * (8 + 2 * depth + atoms / 6)
 
 
-def enumeration_blocks(problem: Problem, depth: int) -> list[slice]:
+def enumeration_blocks(problem: SparseProblem, depth: int) -> list[slice]:
     (m, r), n = problem.dictionary.W.shape, problem.X.shape[1]
     return _even_blocks(n, min(_BLOCK_SECONDS / (enumeration_seconds(r, depth) + 1e-9), 8192, 1_700_000 / m))
 
 
-def path_blocks(problem: Problem, depth: int, most: float = 2048) -> list[slice]:
+def path_blocks(problem: SparseProblem, depth: int, most: float = 2048) -> list[slice]:
     """Blocks for methods that follow a path of `depth` atoms."""
     (m, r), n = problem.dictionary.W.shape, problem.X.shape[1]
     seconds = 1e-10 * (r + m) * (depth + 1) ** 2
     return _even_blocks(n, min(_BLOCK_SECONDS / seconds, most, 400_000 / (m + r)))
 
 
-def search_blocks(problem: Problem, depth: int) -> list[slice]:
+def search_blocks(problem: SparseProblem, depth: int) -> list[slice]:
     """Enough blocks to share among threads, unless their trees would take less time than starting them."""
     tree_seconds = node_seconds(len(problem.dictionary.norms)) * 2 ** min(depth, 20)
     return path_blocks(problem, depth, min(2048, max(problem.X.shape[1] / 8, _START_SECONDS / tree_seconds)))

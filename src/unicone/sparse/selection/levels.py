@@ -11,6 +11,7 @@ from unicone._core.arrays import Floats, Ints
 from unicone._core.compiled.jit import kernel
 from unicone._core.errors import InputError
 from unicone._core.records import record
+from unicone.noise import nonzero_price
 from unicone.sparse.results import CostTable, Selection
 from unicone.sparse.selection.hulls import CHUNK, Hulls
 from unicone.sparse.selection.repair import repair_exactly, repair_greedily
@@ -185,7 +186,7 @@ def _first_budget(table: CostTable, goal: Goal, hulls: Hulls) -> int:
 
 
 def _noise_price(table: CostTable, noise: float | None, hulls: Hulls) -> float:
-    """The gain that an atom must bring to be told from noise: the larger of the BIC's and the RIC's."""
+    """The gain that an atom must bring to be told from noise."""
     if noise is None:
         # All-zero columns hold no noise, and each step of a front uses one degree of freedom.
         live = sum(hulls.map(lambda chunk: int(np.count_nonzero(hulls.costs[0, chunk] > 0))))
@@ -193,7 +194,7 @@ def _noise_price(table: CostTable, noise: float | None, hulls: Hulls) -> float:
         variance = hulls.least_error() / max(freedom, 1)
     else:
         variance = noise * noise
-    return variance * max(math.log(max(table.bands, 1)), 2 * math.log(max(table.atoms, 1)))
+    return variance * nonzero_price(table.bands, table.atoms)
 
 
 def _spend(hulls: Hulls, budget: int, rule: str) -> tuple[Ints, float, float]:

@@ -9,12 +9,13 @@ import math
 from unicone._core.arrays import Floats, Ints
 from unicone._core.compiled.jit import kernel
 from unicone._core.compiled.lanes import LANES, if_greater, largest, load, spread, store
-from unicone.leastsq.active_set import GRAM_FLOOR, NOISE, drop_noise, settle
-from unicone.leastsq.tableau import (
+from unicone.leastsq import (
     DISTANCE,
     FIRST,
     GRADIENT,
+    GRAM_FLOOR,
     LEFT,
+    NOISE,
     OPEN,
     RECIPROCAL,
     RIGHT,
@@ -24,6 +25,8 @@ from unicone.leastsq.tableau import (
     TARGET,
     TRIAL,
     back_substitute,
+    drop_noise,
+    settle,
 )
 from unicone.sparse.fronts.batch import ROUNDING
 

@@ -11,7 +11,7 @@ import numpy as np
 from unicone._core import threads
 from unicone._core.arrays import Bools, Floats, Ints
 from unicone._core.compiled.lanes import aligned_empty
-from unicone.leastsq.tableau import FIRST, NO_GRAM, padded_width
+from unicone.leastsq import FIRST, NO_GRAM, padded_width
 from unicone.sparse.fronts.batch import Batch
 from unicone.sparse.fronts.branch_and_bound.tree import COLUMN, UNSURE, explore
 from unicone.sparse.fronts.table import FrontTable
@@ -35,7 +35,7 @@ def branch_and_bound(
     for on_gram in (True, False):
         columns = np.flatnonzero(pending & table.open_levels(cutoffs).any(axis=1))
         if columns.size:
-            search = _Search(batch.take(columns), table.take(columns), cutoffs[columns], on_gram)
+            search = _TreeSearch(batch.take(columns), table.take(columns), cutoffs[columns], on_gram)
             search.run(int(min(node_limit, _NO_LIMIT)), deadline)
             pending[columns] = search.conclude()
             table.put(columns, search.table)
@@ -43,7 +43,7 @@ def branch_and_bound(
     return nodes
 
 
-class _Search:
+class _TreeSearch:
     """One pass over some columns, on the Gram matrix or on the QR factorization (see `explore`)."""
 
     def __init__(self, batch: Batch, table: FrontTable, cutoffs: Floats, on_gram: bool) -> None:

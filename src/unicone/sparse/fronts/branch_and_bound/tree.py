@@ -11,9 +11,7 @@ import math
 
 from unicone._core.arrays import Bools, Floats, Ints
 from unicone._core.compiled.jit import kernel
-from unicone.leastsq.active_set import optimize
-from unicone.leastsq.lifting import begin, load_column
-from unicone.leastsq.tableau import (
+from unicone.leastsq import (
     DISTANCE,
     FIRST,
     OPEN,
@@ -23,8 +21,11 @@ from unicone.leastsq.tableau import (
     TARGET,
     TRIAL,
     add_atom,
+    begin,
     copy_tableau,
     drop_atom,
+    load_column,
+    optimize,
 )
 from unicone.sparse.fronts.branch_and_bound.leaves import (
     flag_last_atoms,
