@@ -1,4 +1,6 @@
 from .arrays.axes import ORIENTATIONS as ORIENTATIONS
+from .arrays.notes import band_ranges as band_ranges
+from .arrays.notes import notes_of as notes_of
 from .data import as_data as as_data
 from .data import open_data as open_data
 from .data import read as read

@@ -1,5 +1,6 @@
 """The one noise model, and how its weights reach the solvers."""
 
+from unicone.noise.bands import noise_only_bands
 from unicone.noise.estimate import estimate_noise, noise_from_residuals
 from unicone.noise.given import checked_noise
 from unicone.noise.model import NoiseKind, NoiseModel, nonzero_price
@@ -14,6 +15,7 @@ __all__ = [
     "directions_above_noise",
     "estimate_noise",
     "noise_from_residuals",
+    "noise_only_bands",
     "nonzero_price",
     "white_edge",
 ]
