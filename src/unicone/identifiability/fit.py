@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from unicone._core import checks, threads
+from unicone._core import checks, columns, threads
 from unicone._core.arrays import Floats, Matrix
 from unicone._core.errors import InputError
 from unicone._core.records import record
@@ -33,10 +33,9 @@ def described_fit(W: Floats, H: Matrix, X: Any, relative_error: float | None, fr
     if X.shape != (W.shape[0], H.shape[1]):
         raise InputError(f"X is {X.shape[0]} x {X.shape[1]}, but WH is {W.shape[0]} x {H.shape[1]}")
     checks.require_finite("X", X)
-    unit = max(float(X.max()), -float(X.min()))
-    if unit == 0:
+    if columns.extent(X) == (0, 0):
         raise InputError("X is all zero, so no error is relative to it")
-    measured = _measure(W, H, X, unit)
+    measured = _measure(W, H, X, columns.unit_of(X))
     return FitToData(measured.relative_error, measured.from_pixels or bool(from_pixels))
 
 

@@ -1,6 +1,6 @@
 """The checked input, and the matrices made from it whose SSC is asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, TypeVar
@@ -11,12 +11,8 @@ from unicone._core import checks, threads
 from unicone._core.arrays import Floats, Ints, Matrix
 from unicone._core.errors import InputError
 from unicone._core.records import record
-from unicone.ssc import SSCResult, check_ssc, zeros_per_row
-from unicone.ssc.clock import Clock
-from unicone.ssc.exact import whole
-from unicone.ssc.search.columns import Columns
-from unicone.ssc.search.steps import decide
-from unicone.ssc.variants.scatter import uninterrupted
+from unicone._core.sampling import sample_indices
+from unicone.ssc import Clock, Columns, SSCResult, check_ssc, decide, uninterrupted, whole, zeros_per_row
 
 Result = TypeVar("Result")
 
@@ -92,6 +88,14 @@ class Given:
         return all(np.count_nonzero(self.dense(block), axis=0).max() <= 1 for block in self.blocks())
 
 
+def component_names(names: Iterable[object] | None, r: int) -> list[str]:
+    """Each name on one line. Bare numbers, such as a DataFrame's default columns, say what they number."""
+    texts = [" ".join(str(name).split()) for name in (range(1, r + 1) if names is None else names)]
+    if len(texts) != r:
+        raise InputError(f"`names` must have {r} entries, not {len(texts)}")
+    return [f"component {text}" if text.isdigit() else text for text in texts]
+
+
 def unrounded(name: str, stated: Any, matrix: Matrix) -> Matrix | None:
     """The entries of `stated` as fractions, if a float would round any. `matrix` is its checked form."""
     ordinary = matrix.dtype.itemsize <= 8 and (checks.is_sparse(stated) or np.asarray(stated).dtype != object)
@@ -145,13 +149,12 @@ class Side:
         return Side(self.matrix[:, indices], self.zero_tol, self.scale)
 
     def sample(self, most: int) -> "Side":
-        """At most `most` columns, drawn with a fixed seed. A stride could follow an image's grid."""
+        """At most `most` columns."""
         n = self.matrix.shape[1]
         if n <= most:
             return self
-        drawn = np.random.default_rng(0).choice(n, most - 1, replace=False)
         # One column that is surely not zero keeps the sample a valid input.
-        return self.subset(np.union1d(drawn, self.columns.seed()[:1]))
+        return self.subset(sample_indices(n, most - 1, including=self.columns.seed()[:1]))
 
     def rows(self) -> Floats:
         """Every column, as a row with a sum of 1 or 0."""

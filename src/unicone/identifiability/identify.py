@@ -1,13 +1,12 @@
 """Applies the theorem of a model to a factorization."""
 
-import math
 from typing import Any
 
 from unicone._core import checks, threads
 from unicone._core.errors import InputError
 from unicone.identifiability import exact
 from unicone.identifiability.alternatives.moves import Keeps
-from unicone.identifiability.alternatives.search import find_alternative, largest_change
+from unicone.identifiability.alternatives.search import find_alternative, largest_changes, widest_alternative
 from unicone.identifiability.fit import FitToData, described_fit
 from unicone.identifiability.given import Given, Side
 from unicone.identifiability.library import library_identifiability
@@ -16,9 +15,7 @@ from unicone.identifiability.sentence import blind_sentence, difference, standin
 from unicone.identifiability.theorems import scaling
 from unicone.identifiability.theorems.ladder import Ladder, ladder
 from unicone.identifiability.theorems.models import THEOREMS, Setting, Theorem
-from unicone.ssc import SSCResult, Verdict
-from unicone.ssc.clock import Clock
-from unicone.ssc.result import Step
+from unicone.ssc import Clock, SSCResult, Step, Verdict
 
 
 def identifiability(
@@ -79,7 +76,7 @@ def identifiability(
         raise InputError(f'bounds belong to model="bounded", not to "{model}"')
     if zero_tol and model is Model.LIBRARY:
         raise InputError('zero_tol has no use with model="library", which checks no SSC')
-    clock = Clock(checks.number("time_limit", time_limit, high=math.inf))
+    clock = Clock.checked(time_limit)
     with threads.limit(n_jobs):
         given = Given.checked(W, H, zero_tol, bounds)
         fit = described_fit(given.W, given.H, X, relative_error, from_pixels)
@@ -148,7 +145,10 @@ class _Case:
         H, W = self.H, self.W
         if self.theorem.second_matrix and W is not None:
             H, W = scaling.balanced(H, W)
-        return find_alternative(self.theorem, H, W, witnesses, self.clock)
+        first = find_alternative(self.theorem, H, W, witnesses, self.clock)
+        if first is None or W is None or self.theorem.least_volume:
+            return first
+        return widest_alternative(first, self.theorem, self.given, H, W, self.clock)
 
     def construction(self, from_pixels: bool) -> str | None:
         """Why H could not have failed, if that is so."""
@@ -174,8 +174,8 @@ class _Case:
         if alternative is None:
             return remarks
         # The measure ignores scale, which is all that an unused component may change under bounds.
-        if not self.theorem.least_volume and (change := largest_change(alternative, self.given)) > 1e-12:
-            remarks.insert(0, difference(change))
+        if max(changes := largest_changes(alternative, self.given)) > 1e-12:
+            remarks.insert(0, difference(*changes, self.theorem.least_volume))
         for name, result in (("H", self.ssc_H), (self.theorem.second_matrix, self.ssc_W)):
             if name and result is not None and result.near_zeros is not None:
                 remarks.append(self._ssc_check(name, name, result).detail)

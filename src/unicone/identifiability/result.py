@@ -13,8 +13,7 @@ from unicone._core.arrays import Floats
 from unicone._core.errors import InputError
 from unicone._core.records import record
 from unicone.identifiability import exact
-from unicone.ssc import Certificate, SSCResult, Verdict
-from unicone.ssc.variants.scatter import ScatterLevel
+from unicone.ssc import Certificate, ScatterLevel, SSCResult, Verdict
 
 
 class Uniqueness(StrEnum):

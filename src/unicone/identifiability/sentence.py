@@ -4,6 +4,8 @@ from unicone.identifiability.result import Alternative, Check, Rung, Uniqueness
 from unicone.identifiability.theorems.ladder import Ladder
 from unicone.ssc import Verdict
 
+_NEGLIGIBLE_CHANGE = 0.01
+
 
 def blind_sentence(
     verdict: Uniqueness,
@@ -33,9 +35,10 @@ def blind_sentence(
         )
     if alternative is not None and alternative.volume_ratio is not None:
         saving = "over 99.9%" if alternative.volume_ratio < 1e-3 else _percent(1 - alternative.volume_ratio)
+        only = "only " if alternative.volume_ratio > 1 - _NEGLIGIBLE_CHANGE else ""
         return (
             f"This is not the {noun} of {subject} because another factorization of WH{terms}, checked "
-            f"exactly, has {saving} less volume; whether the minimum is unique stays open"
+            f"exactly, has {only}{saving} less volume; whether the minimum is unique stays open"
         )
     if alternative is not None:
         return (
@@ -49,8 +52,14 @@ def blind_sentence(
     )
 
 
-def difference(change: float) -> str:
-    return f"its components differ from these by up to about {100 * min(change, 0.99):.2g}%"
+def difference(of_W: float, of_H: float, least_volume: bool) -> str:
+    """How far an alternative is from the given factors, in the shares of a column and a row that moved."""
+    W, H = (f"about {100 * min(change, 0.99):.2g}%" for change in (of_W, of_H))
+    moves = f"a column of W moves by {W} and a row of H by {H}"
+    if not least_volume:
+        return f"in the widest one found {moves}, so the components are at least that ambiguous"
+    negligible = "the difference is negligible: " if max(of_W, of_H) < _NEGLIGIBLE_CHANGE else ""
+    return f"{negligible}in that one {moves}, and none by more"
 
 
 def standing(ladder: Ladder) -> str | None:

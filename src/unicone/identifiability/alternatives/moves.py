@@ -91,7 +91,20 @@ def move_one_facet(sample: Sample) -> Floats | None:
 
 
 def flex(sample: Sample) -> Floats | None:
-    """`I + tA`, for a direction A that lifts as many zeros of H and W as can be lifted to first order."""
+    """`I + tA`, for the lifting direction A."""
+    if (A := lifting_direction(sample)) is None:
+        return None
+    for step in _STEPS[1:]:
+        S = np.eye(len(A)) + step * A
+        if sample.keeps is Keeps.ORTHOGONALITY:
+            S = without_noise(S @ np.linalg.inv(S.T), 1e-15)
+        if sample.admits(S):
+            return S
+    return None
+
+
+def lifting_direction(sample: Sample) -> Floats | None:
+    """An A that lifts as many zeros of H and W as can be lifted to first order."""
     from scipy import sparse
     from scipy.optimize import linprog
 
@@ -122,14 +135,7 @@ def flex(sample: Sample) -> Floats | None:
     if not solution.success or solution.fun > -0.5:
         return None
     A = (basis @ solution.x[:free]).reshape(r, r)
-    A = without_noise(A / np.abs(A).sum(axis=1).max())
-    for step in _STEPS[1:]:
-        S = identity + step * A
-        if sample.keeps is Keeps.ORTHOGONALITY:
-            S = without_noise(S @ np.linalg.inv(S.T), 1e-15)
-        if sample.admits(S):
-            return S
-    return None
+    return without_noise(A / np.abs(A).sum(axis=1).max())
 
 
 def without_noise(matrix: Floats, noise: float = NEGLIGIBLE) -> Floats:
@@ -138,10 +144,11 @@ def without_noise(matrix: Floats, noise: float = NEGLIGIBLE) -> Floats:
 
 def _room(rows: Floats) -> Floats:
     """Entry (i, j) is how much of column j, up to all of it, column i can lose and stay nonnegative."""
-    return np.stack([_room_for(rows, column) for column in rows.T], axis=1)
+    return np.stack([room_for(rows, column) for column in rows.T], axis=1)
 
 
-def _room_for(rows: Floats, column: Floats) -> Floats:
+def room_for(rows: Floats, column: Floats) -> Floats:
+    """How much of `column`, up to all of it, each column of `rows` can lose and stay nonnegative."""
     present = column[column > 0, None]
     return np.asarray((np.minimum(rows[column > 0], present) / present).min(axis=0, initial=1.0))
 
@@ -152,14 +159,14 @@ def _move_facet(sample: Sample, i: int) -> Floats | None:
 
     r = sample.H.shape[1]
     free = np.arange(r) != i
-    bounds = np.column_stack([-1.0 * free, _room_for(sample.W, sample.W[:, i]) * free])
+    bounds = np.column_stack([-1.0 * free, room_for(sample.W, sample.W[:, i]) * free])
     solution = linprog(np.ones(r), -sample.H, sample.H[:, i], bounds=bounds)
     if not solution.success or solution.fun > -NEGLIGIBLE:
         return None
     v = without_noise(solution.x)
     added, taken = np.clip(v, 0, bounds[:, 1]), np.maximum(-v, 0)
     # This undoes the solver's tolerance.
-    taken *= _room_for((sample.H[:, i] + sample.H @ added)[:, None], sample.H @ taken)
+    taken *= room_for((sample.H[:, i] + sample.H @ added)[:, None], sample.H @ taken)
     for margin in _MARGINS:
         steps = np.tile(np.eye(r), (len(_STEPS), 1, 1))
         steps[:, i] += np.outer(_STEPS, (1 - margin / 2) * added - (1 - margin) * taken)

@@ -1,6 +1,5 @@
 """Finds another factorization `(W S^-1, S H)` of the same product, and checks it exactly."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import partial
@@ -9,20 +8,23 @@ from typing import TypeAlias, cast
 import numpy as np
 
 from unicone._core import checks, progress
-from unicone._core.arrays import Floats, Ints, Matrix
+from unicone._core.arrays import Floats
 from unicone.identifiability import exact
 from unicone.identifiability.alternatives import jumps, moves
+from unicone.identifiability.alternatives.extremes import Extremes
 from unicone.identifiability.alternatives.moves import Keeps, Sample
+from unicone.identifiability.alternatives.working_set import WorkingSet
 from unicone.identifiability.exact import Rationals
 from unicone.identifiability.given import Given, Side
 from unicone.identifiability.result import Alternative
 from unicone.identifiability.theorems.models import Theorem
-from unicone.ssc.clock import Clock
-from unicone.ssc.search.columns import Columns
+from unicone.ssc import Clock
 
 Move: TypeAlias = Callable[[Sample], Floats | None]
 
 _MOST_ROUNDS = 24
+# Past this rank the far ends would take far longer than the verdict.
+_HIGHEST_RANK_WIDENED = 12
 _SIMPLE_DENOMINATOR = 1000
 _COLUMNS_COMPARED = 20_000
 
@@ -34,20 +36,41 @@ def find_alternative(
 
     `W` is the transpose of what must stay nonnegative under `S^-1`, in the inverse scaling of `H`.
     """
-    search = _Search(theorem, H, W)
     first = [moves.move_facets, moves.move_one_facet] if theorem.least_volume else [moves.mix_two_components]
-    last = [partial(jumps.jump, start=start) for start in jumps.starts(H.columns.r, witnesses)]
-    repertoire = cast(list[Move], [*first, moves.flex, *last])
+    repertoire = cast(list[Move], [*first, moves.flex, *_jumps(H, witnesses)])
     with progress.task("Looking for another factorization"):
-        for move in repertoire:
-            S = search.feasible(move, clock)
-            if S is not None and (alternative := search.proved(S)) is not None:
-                return alternative
-    return None
+        return next(_Search(theorem, H, W).alternatives(repertoire, clock), None)
 
 
-def largest_change(alternative: Alternative, given: Given) -> float:
-    """The largest share of a column of W, or of a row of H, that moves. A very wide H is sampled."""
+def distant_alternatives(theorem: Theorem, H: Side, W: Side, clock: Clock) -> Iterator[Alternative]:
+    """Those that no small move leads to."""
+    return _Search(theorem, H, W).alternatives(_jumps(H, []), clock)
+
+
+def widest_alternative(
+    first: Alternative, theorem: Theorem, given: Given, H: Side, W: Side, clock: Clock
+) -> Alternative:
+    """Of `first` and the far ends of the nonnegative factorizations, the one whose W differs most."""
+    all_in_use = all((side.matrix > 0).sum(axis=1).all() for side in (H, W))
+    if theorem.keeps is Keeps.ORTHOGONALITY or H.columns.r > _HIGHEST_RANK_WIDENED or not all_in_use:
+        return first
+    extremes = Extremes(H, W, W.matrix.T.astype(np.float64), clock)
+    extremes.include(exact.rationals(first.S))
+    extremes.reach_shares()
+    extremes.reach_bands(sides=[1], count=3)
+    extremes.reach_changes(sides=[1])
+    extremes.reach_changes(sides=[1])
+    S = _normalised(extremes.restated(int(extremes.changes(1).max(axis=1).argmax())), theorem.keeps)
+    candidates = [first] if S is None else [first, Alternative(exact.fractions(S))]
+    return max(candidates, key=lambda candidate: largest_changes(candidate, given)[0])
+
+
+def _jumps(H: Side, witnesses: list[Floats]) -> list[Move]:
+    return [partial(jumps.jump, start=start) for start in jumps.starts(H.columns.r, witnesses)]
+
+
+def largest_changes(alternative: Alternative, given: Given) -> list[float]:
+    """The largest share of a column of W, and of a row of H, that moves. A very wide H is sampled."""
     H = Side(given.H, given.zero_tol).sample(_COLUMNS_COMPARED).matrix
     W, H = (matrix / (np.abs(matrix).max() or 1.0) for matrix in (given.W, checks.finite_matrix("H", H)))
     other = alternative.factors(W, H)
@@ -57,32 +80,7 @@ def largest_change(alternative: Alternative, given: Given) -> float:
         return np.asarray(columns / np.where(sums > 0, sums, 1.0))
 
     pairs = ((W, other.W), (H.T, other.H.T))
-    return max(float(np.abs(shares(old) - shares(new)).sum(axis=0).max()) / 2 for old, new in pairs)
-
-
-class _WorkingSet:
-    """The columns that a search sees. It grows by those that a candidate violates."""
-
-    def __init__(self, columns: Columns) -> None:
-        self.columns = columns
-        self.indices: Ints = columns.seed()
-
-    def rows(self) -> Floats:
-        return self.columns.take(self.indices)
-
-    def grow(self, points: Matrix) -> bool:
-        violated = self.columns.violated(points / np.abs(points).max(axis=1, keepdims=True))
-        before, self.indices = len(self.indices), np.union1d(self.indices, violated)
-        return len(self.indices) > before
-
-    def admits(self, points: Rationals) -> bool:
-        return all(self.columns.violated_exactly(point) is None for point in exact.integer_rows(points))
-
-    def is_changed_by(self, points: Rationals) -> bool:
-        """Whether `points @ matrix` is more than the matrix with its rows reordered and rescaled."""
-        spanning = self.indices[exact.spanning_rows(self.rows())]
-        before = exact.rationals(self.columns.integers(spanning)).transpose()
-        return _directions(points * before) != _directions(before)
+    return [float(np.abs(shares(old) - shares(new)).sum(axis=0).max()) / 2 for old, new in pairs]
 
 
 class _Search:
@@ -90,8 +88,14 @@ class _Search:
         self.theorem = theorem
         self.r = H.columns.r
         self.scale = H.scale or (Fraction(1),) * self.r
-        self.H = _WorkingSet(H.columns)
-        self.W = None if W is None else _WorkingSet(W.columns)
+        self.H = WorkingSet(H.columns)
+        self.W = None if W is None else WorkingSet(W.columns)
+
+    def alternatives(self, repertoire: list[Move], clock: Clock) -> Iterator[Alternative]:
+        for move in repertoire:
+            S = self.feasible(move, clock)
+            if S is not None and (alternative := self.proved(S)) is not None:
+                yield alternative
 
     def feasible(self, move: Move, clock: Clock) -> Floats | None:
         """The result of `move`, once it violates nothing outside the working sets."""
@@ -170,8 +174,3 @@ def _exactly_orthogonal(S: Floats) -> Rationals:
 
 def _simple(value: Fraction) -> Fraction:
     return value.limit_denominator(_SIMPLE_DENOMINATOR)
-
-
-def _directions(matrix: Rationals) -> Counter[tuple[object, ...]]:
-    """The rows of a nonnegative matrix, up to their order and scale."""
-    return Counter(tuple(entry / (max(row) or 1) for entry in row) for row in matrix.tolist())

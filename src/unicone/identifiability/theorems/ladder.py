@@ -10,9 +10,7 @@ from unicone._core.arrays import Floats
 from unicone._core.records import record
 from unicone.identifiability.given import Side
 from unicone.identifiability.result import Rung
-from unicone.ssc import SSCResult
-from unicone.ssc.clock import Clock
-from unicone.ssc.variants.scatter import ScatterBounds
+from unicone.ssc import Clock, ScatterBounds, SSCResult
 
 SHARES = (0.01, 0.05, 0.1, 0.25)
 

@@ -11,8 +11,7 @@ import numpy as np
 from unicone._core.arrays import Floats
 from unicone._core.records import record
 from unicone.identifiability.given import Side
-from unicone.ssc import SSCResult, Verdict
-from unicone.ssc.clock import Clock
+from unicone.ssc import Clock, SSCResult, Verdict
 
 _BALANCING_STEPS = 60
 _MOST_ROUNDS = 60
