@@ -74,7 +74,7 @@ def test_a_zero_tolerance_must_be_repeated_to_verify(shell):
     np.save("blurred.npy", HOLDS + 1e-16)
     code, out, _ = shell("check blurred.npy")
     assert code == 3
-    assert "zero_tol" in out
+    assert "--zero-tol" in out
     assert shell("check blurred.npy --zero-tol 1e-12 --certificate proof.json")[0] == 0
     assert [shell(f"verify blurred.npy proof.json {option}")[0] for option in ("", "--zero-tol 1e-12")] == [
         4,

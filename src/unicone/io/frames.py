@@ -5,15 +5,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from unicone._core.arrays import Floats
-
 
 def empty_frame(sizes: dict[Any, int], coords: dict[Any, Any], attrs: dict[str, Any]) -> xr.DataArray:
     values = np.broadcast_to(np.float32(np.nan), tuple(sizes.values()))
     return xr.DataArray(values, coords, tuple(sizes), attrs=attrs)
 
 
-def on_grid(frame: xr.DataArray, values: Floats) -> Floats:
+def on_grid(frame: xr.DataArray, values: Any) -> Any:
     """A view of per-pixel values, the last axis, as (y, x) for an image."""
     grid = frame.shape[1:]
     if frame.attrs.get("pixel_order") == "F" and len(grid) == 2:

@@ -10,13 +10,15 @@ from unicone._core.arrays import Floats
 from unicone.identifiability import identifiability
 from unicone.pipeline.inputs import Inputs, surveyed
 from unicone.pipeline.options import Settings
-from unicone.pipeline.results.assembly import assemble
+from unicone.pipeline.results.assembly import RESIDUAL_SAMPLE, assemble
 from unicone.pipeline.results.factors import unmasked
 from unicone.pipeline.results.unmixing import Unmixing
 from unicone.pipeline.scaling import scale_rows_to_one
 from unicone.pipeline.tiles import abundances
 from unicone.pipeline.tiles.runner import Runner
-from unicone.pipeline.tiles.survey import Survey, thinned
+from unicone.pipeline.tiles.samples import Samples
+from unicone.pipeline.tiles.survey import Survey
+from unicone.trust import assess_trust
 
 # Pixels that W is learnt from.
 _SAMPLE = 100_000
@@ -46,9 +48,13 @@ def unmix_blind(inputs: Inputs, runner: Runner) -> Unmixing:
         model, brightness = "minvol_simplex", np.ones(W.shape[1])
     else:
         brightness = scale_rows_to_one(W.T)
-    curve, peak = abundances.sparsity_curve(W, seen.sample, settings), seen.peak()
-    del seen
-    if scene.data.ndim == 2 and scene.wavelengths is None:
+    word = "endmember" if scene.data.ndim == 3 else "component"
+    names = tuple(f"{word} {number}" for number in range(1, W.shape[1] + 1))
+    with progress.task("Judging how far to trust them"):
+        trust = assess_trust(seen.sample, W, names=names, seed=settings.seed)
+    curve, peak = abundances.sparsity_curve(W, seen, settings), seen.peak()
+    seen = seen.thinned(RESIDUAL_SAMPLE)
+    if scene.data.ndim == 2 and not scene.along_an_axis:
         # Signatures and topics are read as distributions, so they keep their sums of one.
         brightness = np.ones(W.shape[1])
     abundances.require_room(scene, W.shape[1])
@@ -59,7 +65,7 @@ def unmix_blind(inputs: Inputs, runner: Runner) -> Unmixing:
     H = unmasked(fit.H)
     if settings.method in (None, "auto"):
         notes.append(found.reason)
-    notes += [*found.notes, *factor.diagnose_components(W, thinned(H, _SAMPLE), fit.relative_error)]
+    notes += found.notes
     with progress.task("Checking uniqueness"):
         claim = identifiability(
             W,
@@ -75,9 +81,11 @@ def unmix_blind(inputs: Inputs, runner: Runner) -> Unmixing:
         notes,
         W,
         fit,
+        seen,
+        trust=trust,
         brightness=brightness,
         identifiability=claim,
-        materials=tuple(f"endmember {number}" for number in range(1, W.shape[1] + 1)),
+        materials=names,
         method=found.method,
         curve=curve,
         rank_estimate=found.rank_estimate,
@@ -90,6 +98,8 @@ def _refitted(W: Floats, seen: Survey, settings: Settings) -> Floats:
         if isinstance(settings.budget, int):
             budget = -(-settings.budget * seen.sample.shape[1] // seen.pixels)
         else:
-            budget = abundances.solve(W, settings, seen.sample).nonzeros if settings.budgeted else None
+            budget = (
+                abundances.solve(W, settings, Samples(seen.sample)).nonzeros if settings.budgeted else None
+            )
         limits: dict[str, Any] = {"k": settings.max_per_pixel, "budget": budget}
         return factor.refit_endmembers(W, seen.sample, sum_to_one=settings.sum_to_one, **limits).W.copy()

@@ -10,6 +10,7 @@ from unicone._core import threads
 from unicone._core.arrays import Bools
 from unicone._core.errors import InputError
 from unicone._core.records import record
+from unicone.noise import noise_only_bands
 from unicone.pipeline.kinds import name_of
 from unicone.pipeline.options import Options, Settings
 from unicone.pipeline.results import labels
@@ -36,21 +37,32 @@ def open_inputs(X: Any, options: dict[str, Any]) -> Inputs:
         if settings.library is not None:
             library = io.read_library(settings.library, orientation=settings.library_orientation)
         data = io.as_data(X, orientation=settings.orientation, library=library)
-        window = None if settings.window is None else tuple(settings.window)
-        return Inputs(settings, open_scene(data, labels.container_of(X), window, settings.mask), library)
+        scene = open_scene(data, labels.container_of(X), settings.window, settings.mask, settings.noise)
+        return Inputs(settings, scene, library)
 
 
 def surveyed(
     scene: Scene, runner: Runner, settings: Settings, size: int, notes: list[str]
 ) -> tuple[Scene, Survey]:
-    """The scene without its bad, ignored and empty bands, and about `size` of its samples."""
+    """The scene without its bad, ignored, empty and noise-only bands, and about `size` of its samples."""
     scene = scene.keeping(_wanted_bands(scene, settings, notes)[scene.bands])
     if not len(scene.bands):
         raise InputError("no band is left once the bad, ignored and uncovered ones are set aside")
     seen = survey(scene, runner, size, quick=not settings.blind)
     if not seen.filled.all():
         notes.append(f"Dropped as empty everywhere: {np.count_nonzero(~seen.filled)} of the bands.")
-    return scene.keeping(seen.filled), seen
+    scene = scene.keeping(seen.filled)
+    # A gene or a species that nothing else predicts is a finding, and given uncertainties speak for a band.
+    if (
+        (scene.data.ndim == 3 or scene.along_an_axis)
+        and settings.noise is None
+        and (noisy := noise_only_bands(seen.sample)).any()
+    ):
+        flags = np.isin(np.arange(scene.data.shape[0]), scene.bands[noisy])
+        which = io.band_ranges(flags, None if scene.wavelengths is None else scene.data["wavelength"].values)
+        notes.append(f"Left out as holding only noise or fill: {noisy.sum()} of the bands ({which}).")
+        return scene.keeping(~noisy), seen.keeping(~noisy)
+    return scene, seen
 
 
 def _wanted_bands(scene: Scene, settings: Settings, notes: list[str]) -> Bools:

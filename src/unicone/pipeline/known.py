@@ -42,10 +42,11 @@ def unmix_known(inputs: Inputs, runner: Runner) -> Unmixing:
         notes,
         W,
         fit,
+        seen,
         identifiability=claim,
         materials=known.names,
         method=settings.sparse_method,
-        curve=abundances.sparsity_curve(W, seen.sample, settings),
+        curve=abundances.sparsity_curve(W, seen, settings),
     )
 
 

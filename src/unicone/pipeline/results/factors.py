@@ -31,7 +31,7 @@ class BareFactors:
         if len(self.used) == self.W.shape[1]:
             return rows
         whole = np.zeros((self.W.shape[1], rows.shape[1]), rows.dtype)
-        whole[:, np.isnan(rows).any(axis=0)] = np.nan
+        whole[:, np.isnan(rows[:1]).any(axis=0)] = np.nan
         whole[self.used] = rows
         return whole
 

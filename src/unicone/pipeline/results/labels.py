@@ -10,7 +10,7 @@ from unicone._core.arrays import Floats
 from unicone.io.frames import empty_frame, on_grid
 from unicone.pipeline.tiles.scene import Scene
 
-_KEPT = ("crs", "transform", "gcps", "pixel_order", "transposed", "dims")
+_KEPT = ("crs", "transform", "gcps", "rpcs", "band_axis", "sample_axis", "pixel_order", "transposed", "dims")
 
 
 def container_of(X: Any) -> str:
@@ -33,13 +33,13 @@ def frame_of(scene: Scene) -> xr.DataArray:
     return empty_frame(dict(data.sizes) | {"band": len(scene.bands)}, coords, attrs)
 
 
-def per_pixel(frame: xr.DataArray, values: Floats, materials: tuple[str, ...]) -> Any:
-    """A vector over the pixels, or one for each material, with its labels."""
-    layers = ("material",) if values.ndim == 2 else ()
+def per_pixel(frame: xr.DataArray, values: Any, names: tuple[str, ...], dim: str = "material") -> Any:
+    """A vector over the pixels, or one for each of the names, with its labels."""
+    layers = (dim,) if values.ndim == 2 else ()
     coords = {name: coord.variable for name, coord in frame.coords.items() if "band" not in coord.dims}
     placed = {name: frame.attrs[name] for name in ("crs", "transform") if name in frame.attrs}
     array = xr.DataArray(on_grid(frame, values), coords, (*layers, *frame.dims[1:]), attrs=placed)
-    return _as_given(frame, array.assign_coords(material=list(materials)) if layers else array)
+    return _as_given(frame, array.assign_coords({dim: list(names)}) if layers else array)
 
 
 def per_band(frame: xr.DataArray, W: Floats, materials: tuple[str, ...]) -> Any:

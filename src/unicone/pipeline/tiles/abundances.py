@@ -1,6 +1,7 @@
 """H for every pixel of a scene, tile by tile. A budget stays global: only the tiles' costs are joined."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter, methodcaller
@@ -10,13 +11,15 @@ import numpy as np
 
 from unicone import leastsq, sparse
 from unicone._core import threads
-from unicone._core.arrays import Floats, Matrix
+from unicone._core.arrays import Floats
+from unicone._core.columns import power_of_two
 from unicone._core.errors import InputError
 from unicone._core.records import record
 from unicone.pipeline.options import Settings
 from unicone.pipeline.tiles.runner import Runner, Step, ThreadRunner
+from unicone.pipeline.tiles.samples import Samples, TileLoader
 from unicone.pipeline.tiles.scene import Scene
-from unicone.pipeline.tiles.survey import thinned
+from unicone.pipeline.tiles.survey import Survey
 
 #: The most entries in H (16 GB). A scene beyond it is unmixed a window at a time.
 MOST_ABUNDANCES = 1 << 31
@@ -41,6 +44,7 @@ class SceneFit:
     relative_error: float
     optimal: bool
     gap: float
+    chi_squares: Floats | None = None
 
 
 def require_room(scene: Scene, atoms: int) -> None:
@@ -58,7 +62,7 @@ def fit_scene(W: Floats, scene: Scene, runner: Runner, settings: Settings, peak:
     if peak == 0 or 1 / _EXTREME < peak < _EXTREME:
         return _fit(W, scene, runner, settings)
     # The tiles exchange squared errors, which would overflow or vanish. A power of two changes no digit.
-    unit = 2.0 ** math.floor(math.log2(peak))
+    unit = power_of_two(peak)
     rescaled = replace(settings, l1=settings.l1 / unit / unit, noise=settings.noise and settings.noise / unit)
     fit = _fit(W / unit, replace(scene, unit=unit), runner, rescaled)
     return replace(fit, residuals=fit.residuals * unit, gap=fit.gap * unit * unit)
@@ -73,18 +77,19 @@ def _fit(W: Floats, scene: Scene, runner: Runner, settings: Settings) -> SceneFi
     return _gather(W, scene, runner, _on_tiles(solve, W, scene, runner, settings))
 
 
-def solve(W: Floats, settings: Settings, X: Matrix, **limits: Any) -> Any:
-    """The run's least-squares problem on the columns of X alone."""
+def solve(W: Floats, settings: Settings, samples: Samples, **limits: Any) -> Any:
+    """The run's least-squares problem on these samples alone."""
+    X = samples.X
     if not settings.sparse:
         return leastsq.nnls(W, X, sum_to_one=settings.sum_to_one, l1=settings.l1)
     pixels = int(np.count_nonzero(~np.isnan(X.sum(axis=0)))) if settings.budgeted else 0
     return sparse.sparse_nnls(W, X, **_goal(settings, pixels), **_solver(settings), **limits)
 
 
-def sparsity_curve(W: Floats, sample: Matrix, settings: Settings) -> Floats:
+def sparsity_curve(W: Floats, seen: Survey, settings: Settings) -> Floats:
     """Rows of nonzeros per pixel and of the least relative error: exact for few atoms, else greedy."""
     method = "exact" if W.shape[1] <= _CURVE_DEPTH else "nnols"
-    sample = thinned(sample, _CURVE_PIXELS[method])
+    sample = seen.thinned(_CURVE_PIXELS[method]).sample
     depth = min(W.shape[1], _CURVE_DEPTH)
     fronts = sparse.pareto_fronts(W, sample, max_k=depth, method=method, sum_to_one=settings.sum_to_one)
     curve = fronts.curve(points=_CURVE_POINTS)
@@ -104,8 +109,8 @@ def _solver(settings: Settings) -> dict[str, Any]:
     return {"method": settings.sparse_method, "sum_to_one": settings.sum_to_one}
 
 
-def _fronts(W: Floats, settings: Settings, X: Matrix, **limits: Any) -> sparse.Fronts:
-    return sparse.pareto_fronts(W, X, max_k=settings.max_per_pixel, **_solver(settings), **limits)
+def _fronts(W: Floats, settings: Settings, samples: Samples, **limits: Any) -> sparse.Fronts:
+    return sparse.pareto_fronts(W, samples.X, max_k=settings.max_per_pixel, **_solver(settings), **limits)
 
 
 def _on_tiles(solver: Any, W: Floats, scene: Scene, runner: Runner, settings: Settings) -> list[Step]:
@@ -118,8 +123,18 @@ def _on_tiles(solver: Any, W: Floats, scene: Scene, runner: Runner, settings: Se
     for step, tile in zip(runner.read(scene, scene.tiles), scene.tiles, strict=True):
         share = tile.size / pixels * min(threads.count(), len(scene.tiles))
         seconds = None if settings.time_limit is None else settings.time_limit * share
-        steps.append(runner.then(step, partial(solver, W, settings, node_limit=nodes, time_limit=seconds)))
+        limited = partial(solver, W, settings, node_limit=nodes, time_limit=seconds)
+        steps.append(runner.then(step, partial(located, limited, scene.loader(tile))))
     return steps
+
+
+def located(solver: Callable[[Samples], Any], loader: TileLoader, samples: Samples) -> Any:
+    """Runs a solver on a tile. It would number a bad entry within the tile, not within the input."""
+    try:
+        return solver(samples)
+    except InputError:
+        loader.require_finite(samples.X)
+        raise
 
 
 def _spend_budget(W: Floats, scene: Scene, runner: Runner, settings: Settings) -> SceneFit:

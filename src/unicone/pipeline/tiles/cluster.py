@@ -9,7 +9,8 @@ from typing import Any
 from unicone._core import progress, threads
 from unicone._core.errors import InputError
 from unicone.pipeline.tiles.runner import Receive, Step
-from unicone.pipeline.tiles.scene import Scene, Tile
+from unicone.pipeline.tiles.samples import Tile
+from unicone.pipeline.tiles.scene import Scene
 
 _CONNECT_SECONDS = 10
 

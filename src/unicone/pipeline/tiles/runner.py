@@ -13,7 +13,8 @@ from typing import Any, Protocol, TypeAlias
 
 from unicone._core import progress, threads
 from unicone._core.errors import InputError
-from unicone.pipeline.tiles.scene import Scene, Tile
+from unicone.pipeline.tiles.samples import Tile
+from unicone.pipeline.tiles.scene import Scene
 
 Step: TypeAlias = Any
 Receive: TypeAlias = Callable[[int, Any], None]
@@ -21,7 +22,7 @@ Receive: TypeAlias = Callable[[int, Any], None]
 
 class Runner(Protocol):
     def read(self, scene: Scene, tiles: Sequence[Tile]) -> list[Step]:
-        """Each tile's columns of X."""
+        """Each tile's `Samples`."""
 
     def then(self, step: Step, function: Callable[[Any], Any]) -> Step:
         """`function` of the step's value."""

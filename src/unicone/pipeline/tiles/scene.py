@@ -9,44 +9,25 @@ import dataclasses
 import itertools
 import math
 import os
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from unicone import io
 from unicone._core import checks, threads
-from unicone._core.arrays import Bools, Floats, Ints, Matrix
+from unicone._core.arrays import Bools, Floats, Ints
 from unicone._core.errors import InputError
 from unicone._core.records import record
+from unicone.noise import NoiseModel, checked_noise
+from unicone.pipeline.tiles.samples import Tile, TileLoader
 
 # Entries of X in a tile: enough to hide the cost of a read, few enough to stay in the processor's cache.
 _TILE_ENTRIES = 1 << 22
 # A tile may grow to this to cover whole chunks of a file, which would otherwise be decoded repeatedly.
 _LARGEST_TILE = 1 << 24
-
-
-@record
-class Tile:
-    """A rectangle of the grid. `keep` flags its unmasked pixels, or is None where all are."""
-
-    rows: slice
-    columns: slice
-    keep: Bools | None
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.rows.stop - self.rows.start, self.columns.stop - self.columns.start
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape) if self.keep is None else int(self.keep.sum())
-
-    def positions(self, width: int) -> Ints:
-        """The column of X that each of the tile's unmasked pixels is."""
-        every = (np.r_[self.rows][:, None] * width + np.r_[self.columns]).ravel()
-        return every if self.keep is None else every[self.keep.ravel()]
+_AXES = {"y": "row", "x": "column", "sample": "sample"}
 
 
 @record
@@ -54,7 +35,8 @@ class Scene:
     """`data` is a DataArray, lazy or not, or a sparse matrix. `bands` are the rows of it that are in use.
 
     `container` names the library that the data came in, and that results go back in. Tiles are divided
-    by `unit` as they are read.
+    by `unit` as they are read. The noise is a model on the bands in use, or `deviations` laid out as the
+    data, or neither. `corner` is where the window starts.
     """
 
     data: Any
@@ -63,6 +45,9 @@ class Scene:
     keep: Bools | None
     tiles: list[Tile]
     bands: Ints
+    noise: NoiseModel | None
+    deviations: Any
+    corner: tuple[int, int]
     unit: float = 1.0
 
     @property
@@ -75,6 +60,11 @@ class Scene:
         return self.data["wavelength"].values[self.bands] if known else None
 
     @property
+    def along_an_axis(self) -> bool:
+        """Whether the bands lie along wavelength, or another measured axis."""
+        return self.wavelengths is not None or "band_axis" in getattr(self.data, "attrs", ())
+
+    @property
     def chunked(self) -> bool:
         """Whether the data is a Dask array."""
         return getattr(self.data, "chunks", None) is not None
@@ -85,7 +75,14 @@ class Scene:
 
     def keeping(self, flags: Bools) -> "Scene":
         """The scene with only the flagged ones among its present bands."""
-        return dataclasses.replace(self, bands=self.bands[flags])
+        return dataclasses.replace(self, bands=self.bands[flags], noise=self.noise and self.noise.rows(flags))
+
+    def under(self, noise: NoiseModel) -> "Scene":
+        """The scene under a model from a sample of it. Uncertainties of single samples stay as given."""
+        own = self.noise
+        if self.deviations is not None or (own and (own.samples is not None or own.entries is not None)):
+            return self
+        return dataclasses.replace(self, noise=noise)
 
     def in_one_tile(self) -> "Scene":
         whole = _tile(slice(0, self.grid[0]), slice(0, self.grid[1]), self.keep)
@@ -93,13 +90,13 @@ class Scene:
 
     def piece(self, tile: Tile) -> Any:
         """The tile's part of the data, not yet read."""
-        if checks.is_sparse(self.data):
-            return self.data[:, tile.rows]
-        return self.data.variable[(slice(None), tile.rows, tile.columns)[: self.data.ndim]]
+        return self.data[:, tile.rows] if checks.is_sparse(self.data) else _part(self.data, tile)
 
-    def loader(self, tile: Tile) -> Callable[[Any], Matrix]:
-        """A function that turns the tile's piece into columns of X, and holds no reference to the data."""
-        return partial(_columns, bands=self.bands, keep=tile.keep, unit=self.unit)
+    def loader(self, tile: Tile) -> TileLoader:
+        noise = self.noise and self.noise.columns(tile.positions(self.grid[1]))
+        deviations = None if self.deviations is None else _part(self.deviations, tile)
+        axes = tuple(_AXES[name] for name in getattr(self.data, "dims", ("band", "sample"))[1:])
+        return TileLoader(tile, self.bands, self.unit, noise, deviations, axes, self.corner)
 
     def blank(self, layers: int) -> Floats:
         """Room for `layers` values a pixel, all masked."""
@@ -114,31 +111,36 @@ class Scene:
             rectangle[:, tile.keep] = values
 
 
-def open_scene(data: Any, container: str, window: tuple[int, ...] | None, mask: Any) -> Scene:
-    """`data` comes from `io.as_data`. The mask covers the whole of it, not just the window."""
+def open_scene(data: Any, container: str, window: Sequence[int] | None, mask: Any, noise: Any) -> Scene:
+    """`data` comes from `io.as_data`. The mask and the noise cover the whole of it, not just the window.
+
+    `noise` is a DataArray like the data, anything else that `checked_noise` takes, or None.
+    """
     if 0 in data.shape:
         raise InputError(f"the data is empty: its shape is {data.shape}")
     keep = None if mask is None else _read_mask(mask, data.shape[1:])
+    arrays, corner = [data, noise] if isinstance(noise, xr.DataArray) else [data], (0, 0)
     if window is not None:
         rows, columns = _window_slices(window, data.shape[1:])
-        data, keep = data.isel(y=rows, x=columns), None if keep is None else keep[rows, columns]
+        arrays, corner = [array.isel(y=rows, x=columns) for array in arrays], (rows.start, columns.start)
+        keep = None if keep is None else keep[rows, columns]
     if data.ndim == 3 and data.attrs.get("pixel_order") == "F":
-        data, keep = data.transpose("band", "x", "y"), None if keep is None else keep.T
+        arrays, corner = [array.transpose("band", "x", "y") for array in arrays], corner[::-1]
+        keep = None if keep is None else keep.T
+    data, deviations = (*arrays, None)[:2]
     grid = data.shape[1], math.prod(data.shape[2:])
     if keep is not None and not keep.any():
         raise InputError("the mask leaves no pixel: nonzero marks the pixels to use")
     keep = None if keep is None else keep.reshape(grid)
     tiles = [_tile(rows, columns, keep) for rows, columns in _rectangles(data, grid)]
-    return Scene(data, container, grid, keep, [tile for tile in tiles if tile.size], np.arange(data.shape[0]))
+    shape = data.shape[0], math.prod(grid)
+    model = None if noise is None or deviations is not None else checked_noise(noise, shape)
+    tiles = [tile for tile in tiles if tile.size]
+    return Scene(data, container, grid, keep, tiles, np.arange(shape[0]), model, deviations, corner)
 
 
-def _columns(piece: Any, bands: Ints, keep: Bools | None, unit: float) -> Matrix:
-    X = piece if checks.is_sparse(piece) else np.asarray(piece).reshape(piece.shape[0], -1)
-    if len(bands) < X.shape[0]:
-        X = X[bands] if checks.is_sparse(X) or not X.flags.f_contiguous else X.T.take(bands, axis=1).T
-    if keep is not None:
-        X = X[:, keep.ravel()]
-    return X if unit == 1 else X / unit
+def _part(array: Any, tile: Tile) -> Any:
+    return array.variable[(slice(None), tile.rows, tile.columns)[: array.ndim]]
 
 
 def _tile(rows: slice, columns: slice, keep: Bools | None) -> Tile:
@@ -170,7 +172,7 @@ def _tile_shape(data: Any, grid: tuple[int, int]) -> tuple[int, int]:
     return min(height, max(1, most_pixels // width)), min(width, most_pixels)
 
 
-def _window_slices(window: tuple[int, ...], shape: tuple[int, ...]) -> tuple[slice, slice]:
+def _window_slices(window: Sequence[int], shape: tuple[int, ...]) -> tuple[slice, slice]:
     if len(shape) != 2:
         raise InputError("a window needs an image, but the data is a table or a plain matrix")
     row, column, height, width = window
