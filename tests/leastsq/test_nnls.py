@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from benchmarks import scenes
 from tests.leastsq.oracles import KINDS, awkward_atoms, brute_force
 from unicone import InputError
-from unicone.leastsq import Dictionary, nnls, nnls_gram, nnls_prepared, nnls_vector
+from unicone.leastsq import Dictionary, nnls_gram, nnls_lengths, nnls_vector
+from unicone.noise import nnls
 from unicone.synthetic import add_noise, smooth_spectra, sparse_abundances
 
 seeds = st.integers(0, 2**32 - 1)
@@ -192,10 +193,10 @@ def test_large_input_is_not_copied(dtype, order):
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("convert", [np.asarray, scipy.sparse.csc_array])
 @pytest.mark.parametrize("sum_to_one", [False, True])
-def test_nan_columns_are_left_out(shape, convert, sum_to_one):
+def test_samples_with_too_few_entries_are_left_out(shape, convert, sum_to_one):
     W, X = problem(*shape)
     clean = nnls(W, X[:, 1:], sum_to_one=sum_to_one)
-    X[2, 0] = np.nan
+    X[1:, 0] = np.nan
     result = nnls(W, convert(X), sum_to_one=sum_to_one)
     assert np.isnan(result.H[:, 0]).all()
     assert np.isnan(result.squared_errors[0])
@@ -222,7 +223,7 @@ def test_degenerate_input():
         (np.ones(2), np.ones(2), {}, "W must be a matrix"),
         (np.eye(2), np.ones((2, 2, 2)), {}, "X must be a matrix"),
         (np.ones((2, 0)), np.ones(2), {}, "at least one"),
-        (np.diag([np.nan, 1]), np.ones(2), {}, "W has NaN"),
+        (np.diag([np.nan, np.nan]), np.ones(2), {}, "W has NaN"),
         (np.diag([1, np.inf]), np.eye(2), {}, "W has an infinite"),
         (np.eye(2), np.array([1, np.inf]), {}, "X has an infinite"),
         (np.eye(2), np.diag([1, -np.inf]), {}, "X has an infinite .* column 1"),
@@ -254,5 +255,5 @@ def test_gram_form_is_optimal_from_any_start(shape, sum_to_one):
 def test_the_reduced_dictionary_gives_the_same_fit(shape, sum_to_one):
     W, X = problem(*shape)
     dictionary = Dictionary(W)
-    H = nnls_prepared(dictionary.reduced, dictionary.basis.T @ X, sum_to_one=sum_to_one).H
+    H = nnls_lengths(dictionary.reduced, dictionary.basis.T @ X, sum_to_one)[0]
     assert_optimal(W, X, H, sum_to_one)

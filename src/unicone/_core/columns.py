@@ -145,7 +145,8 @@ def residual_norms(W: Floats, X: Matrix, H: Floats, which: Ints | None = None) -
         if which is not None:
             first, last = which[part][[0, -1]]
             chosen = slice(first, last + 1) if last - first == part.stop - part.start - 1 else which[part]
-        columns = dense_columns(X, chosen) if checks.is_sparse(X) else X[:, chosen]
+        columns = X[:, chosen]
+        columns = columns.toarray() if checks.is_sparse(columns) else columns
         by_rows = columns.strides[0] > columns.strides[1]
         with np.errstate(all="ignore"):
             residual = W @ H[:, part] if by_rows else (H[:, part].T @ W.T).T

@@ -9,8 +9,22 @@ from unicone.leastsq.active_set import GRAM_FLOOR, NOISE, best_atom, drop_noise,
 from unicone.leastsq.dictionary import Dictionary, padded
 from unicone.leastsq.gram import nnls_gram
 from unicone.leastsq.lifting import begin, load_column, recover
-from unicone.leastsq.projection import checked_problem, project_block
-from unicone.leastsq.solve import NNLSResult, nnls, nnls_prepared
+from unicone.leastsq.own_gram import (
+    ANSWER,
+    LENGTHS,
+    PRODUCTS,
+    RIDGE,
+    GramSpace,
+    OwnGrams,
+    column_pairs,
+    new_gram_space,
+    nnls_grams,
+    solve_own_gram,
+    weighted_grams,
+)
+from unicone.leastsq.projection import checked_problem, project_block, squares_outside
+from unicone.leastsq.scaled import RowScaled, Shadow
+from unicone.leastsq.solve import NNLSResult, nnls, nnls_lengths
 from unicone.leastsq.tableau import (
     DISTANCE,
     FIRST,
@@ -36,13 +50,15 @@ from unicone.leastsq.vector import nnls_vector
 
 __all__ = [  # noqa: RUF022 - grouped by use.
     # Solvers.
-    "NNLSResult", "nnls", "nnls_gram", "nnls_prepared", "nnls_vector",
+    "NNLSResult", "nnls", "nnls_gram", "nnls_grams", "nnls_lengths", "nnls_vector", "weighted_grams",
     # Preparing W and X.
-    "Dictionary", "checked_problem", "padded", "project_block",
+    "Dictionary", "checked_problem", "padded", "project_block", "squares_outside", "RowScaled", "Shadow", "OwnGrams", "column_pairs",
     # A tableau and its rows.
     "new_tableau", "copy_tableau", "padded_width", "NO_GRAM", "SIZE", "TARGET", "FIRST",
     "DISTANCE", "GRADIENT", "OPEN", "SHRINK", "LEFT", "RIGHT", "SOLUTION", "TRIAL", "RECIPROCAL",
     # Steps on it, and their tolerances.
     "load_column", "begin", "add_atom", "drop_atom", "best_atom", "back_substitute", "settle", "optimize",
     "drop_noise", "recover", "GRAM_FLOOR", "NOISE",
+    # One column with a Gram matrix of its own.
+    "GramSpace", "new_gram_space", "solve_own_gram", "PRODUCTS", "LENGTHS", "ANSWER", "RIDGE",
 ]  # fmt: skip

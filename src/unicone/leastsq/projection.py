@@ -7,10 +7,19 @@ import numpy as np
 
 from unicone._core import checks, threads
 from unicone._core.arrays import Bools, Floats, Matrix
-from unicone._core.columns import HUGE, TINY, column_norms, float_columns, inner_products, length
+from unicone._core.columns import (
+    HUGE,
+    TINY,
+    column_norms,
+    float_columns,
+    inner_products,
+    length,
+    residual_norms,
+)
 from unicone._core.compiled.lanes import LANES
 from unicone._core.errors import InputError
 from unicone._core.records import record
+from unicone.leastsq.scaled import RowScaled
 from unicone.leastsq.streaming import stream_columns, stream_rows
 
 # Entries of X in a block, which then stays in cache between the product and the norms.
@@ -19,6 +28,9 @@ _BLOCK_ENTRIES = 200_000
 MOST_STREAMED = 16
 # Each of these has its own compiled kernels. Other types are converted a block at a time.
 _STREAMED_TYPES = {np.dtype(kind) for kind in (np.float64, np.float32, np.int16, np.uint16)}
+# Below this, the part of a column outside a span keeps too few digits when found by subtraction.
+_CANCELLED = 1e-6
+_NONE = np.empty(0)
 
 
 @record
@@ -47,6 +59,7 @@ def checked_problem(W: Any, X: Any) -> tuple[Floats, Matrix, bool]:
 
 def column_blocks(X: Matrix, r: int) -> list[slice]:
     """Even pieces of X that fit in cache, and that take little time to solve with r atoms."""
+    X = X.X if isinstance(X, RowScaled) else X
     m, n = X.shape
     entries = X.nnz // max(n, 1) if checks.is_sparse(X) else m
     size = max(_BLOCK_ENTRIES // (entries + r * min(r, m, 50) + 1), LANES if min(m, r) <= 500 else 1)
@@ -55,8 +68,52 @@ def column_blocks(X: Matrix, r: int) -> list[slice]:
 
 def project_block(basis: Floats, X: Matrix, block: slice) -> Projection:
     """`basis' X[:, block]` and the lengths of those columns. Refuses infinite entries."""
-    if basis.shape[1] <= MOST_STREAMED and not checks.is_sparse(X):
-        coordinates, norms, ordinary = _stream(basis, X, block)
+    return (
+        _project_scaled(basis, X, block)
+        if isinstance(X, RowScaled)
+        else _project(basis, X, block, _NONE, _NONE)
+    )
+
+
+def squares_outside(
+    basis: Floats, X: Matrix, block: slice, coordinates: Floats, scales: Floats, whole: Floats | float
+) -> Floats:
+    """The squared length outside an orthonormal basis of each column of a block, over its squared scale.
+
+    `coordinates` and `whole`, the squared lengths, are of the columns over `scales`.
+    """
+    if len(coordinates) >= len(basis):
+        return np.zeros(len(scales))
+    outside = whole - np.einsum("ij,ij->j", coordinates, coordinates)
+    close = np.flatnonzero(outside < _CANCELLED * whole)
+    if close.size:
+        lengths = residual_norms(basis, X, coordinates[:, close] * scales[close], block.start + close)
+        outside[close] = np.square(lengths / scales[close])
+    return outside
+
+
+def _project_scaled(basis: Floats, X: RowScaled, block: slice) -> Projection:
+    """One pass serves both the weighted problem and the unweighted shadow."""
+    width, squares, shadow = basis.shape[1], np.zeros(block.stop - block.start), X.shadow
+    both = _project(np.hstack([basis * X.factors[:, None], X.basis]), X.X, block, X.factors, squares)
+    norms, live = np.sqrt(squares), both.norms > 0
+    norms[~live] = 0.0
+    unknown = np.flatnonzero(live & ~((squares > TINY) & (squares < HUGE)))
+    if unknown.size:
+        with np.errstate(all="ignore"):
+            norms[unknown] = column_norms(
+                X[:, block if len(unknown) == len(norms) else block.start + unknown]
+            )
+    coordinates, scales = both.coordinates[width:], np.where(live, both.norms, 1.0)
+    outside = squares_outside(X.basis, X.X, block, coordinates / scales, scales, live * 1.0)
+    shadow.coordinates[:, block], shadow.norms[block] = coordinates, both.norms
+    shadow.outside[block] = scales * np.sqrt(outside)
+    return Projection(both.coordinates[:width], norms, both.missing)
+
+
+def _project(basis: Floats, X: Matrix, block: slice, factors: Floats, scaled: Floats) -> Projection:
+    if basis.shape[1] <= MOST_STREAMED * (1 + bool(factors.size)) and not checks.is_sparse(X):
+        coordinates, norms, ordinary = _stream(basis, X, block, factors, scaled)
         if ordinary:
             return Projection(coordinates, norms, np.zeros(len(norms), np.bool_))
         if X.itemsize >= 8:  # The squares of shorter types fit in float64.
@@ -90,11 +147,13 @@ def ratio(error: float, norm: float) -> float:
     return error / norm if norm else math.inf if error else 0.0
 
 
-def _stream(basis: Floats, X: Matrix, block: slice) -> tuple[Floats, Floats, bool]:
+def _stream(
+    basis: Floats, X: Matrix, block: slice, factors: Floats, scaled: Floats
+) -> tuple[Floats, Floats, bool]:
     start, n = block.start, block.stop - block.start
     if X.dtype not in _STREAMED_TYPES or not (X.flags.forc and X.flags.aligned):
         X, start = X[:, block].astype(np.float32 if X.itemsize <= 2 else np.float64), 0
     stream, stored = (stream_columns, X.T) if X.flags.f_contiguous else (stream_rows, X.view())
     stored.flags.writeable = False  # One compiled version then serves both kinds.
     coordinates, norms = np.zeros((basis.shape[1], n)), np.zeros(n)
-    return coordinates, norms, stream(stored, start, basis.T.copy(), coordinates, norms)
+    return coordinates, norms, stream(stored, start, basis.T.copy(), coordinates, norms, factors, scaled)

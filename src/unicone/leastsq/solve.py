@@ -40,43 +40,38 @@ class NNLSResult:
     Attributes
     ----------
     H : ndarray of shape (r, n), or (r,) if X is a vector
-        The coefficients, with exact zeros. NaN in the columns where X has NaN.
+        The abundances, with exact zeros. NaN for a sample that too few entries determine.
     relative_error : float
-        `|X - WH| / |X|` in the Frobenius norm, over the columns without NaN.
+        `|X - WH| / |X|` in the Frobenius norm, unweighted, over the entries that were fitted.
     squared_errors : ndarray of shape (n,)
-        `|x - Wh|^2` for each column.
+        `|x - Wh|^2` for each sample, unweighted.
     data_norm : float
-        `|X|` over the same columns.
+        `|X|` over the same entries.
+    chi_square : float
+        The sum of the squared residuals over their variances, which are 1 without `noise`.
     """
 
     H: Floats
     relative_error: float
     squared_errors: Floats
     data_norm: float
+    chi_square: float
+
+    @classmethod
+    def of(cls, H: Floats, residuals: Floats, norms: Floats, chi_square: float | None = None) -> "NNLSResult":
+        """From the lengths of the columns. One with no answer has the length 0, and a NaN residual."""
+        error, norm = length(residuals), length(norms)
+        chi_square = error * error if chi_square is None else chi_square
+        if error < math.sqrt(HUGE):
+            return cls(H, ratio(error, norm), residuals * residuals, norm, chi_square)
+        with np.errstate(over="ignore"):
+            return cls(H, relative_error(residuals, norms), residuals * residuals, norm, chi_square)
 
 
 def nnls(
     W: Any, X: Any, *, sum_to_one: bool = False, l1: float = 0.0, n_jobs: int | None = None
 ) -> NNLSResult:
-    """Minimizes `|X - WH|^2 + l1 * sum(H)` over `H >= 0`, exactly, by an active-set method.
-
-    Parameters
-    ----------
-    W : array_like of shape (m, r)
-        The atoms. They may be repeated, zero, nearly collinear, or more than m.
-    X : array_like or sparse array of shape (m, n), or (m,)
-        The data, of any real type and memory order. It is not copied. A column with NaN gives NaN.
-    sum_to_one : bool
-        Whether each column of H must sum to one. The penalty is then a constant.
-    l1 : float
-        The weight of the penalty, in the squared units of X.
-    n_jobs : int, optional
-        The number of threads; by default, one for each core.
-
-    Returns
-    -------
-    NNLSResult
-    """
+    """`unicone.nnls` without weights: a column with NaN gives NaN, and so does `chi_square`."""
     sum_to_one = bool(sum_to_one)
     l1 = 0.0 if type(l1) is float and l1 == 0 else checks.number("l1", l1) * (not sum_to_one)
     # The general checks and the threads take longer to set up than a small problem takes to solve.
@@ -85,22 +80,39 @@ def nnls(
         h, residual, norm = solve_vector(W, X.ravel(), sum_to_one)
         if not math.isnan(residual):
             H = h if X.ndim == 1 else h[:, None]
-            return NNLSResult(H, ratio(residual, norm), np.array([residual * residual]), norm)
+            square = residual * residual
+            return NNLSResult(H, ratio(residual, norm), np.array([square]), norm, square)
     if is_plain and X.ndim == 2 and X.size <= _SMALL and W.size <= _TINY and W.shape[1] <= MOST_STREAMED:
         dictionary = Dictionary(W)
         if math.isfinite(sum(dictionary.norms.tolist())):
             solver = _ColumnSolver(dictionary, X, sum_to_one, l1)
             solver.solve(slice(0, X.shape[1]))
-            return solver.result()
+            return NNLSResult.of(*solver.answers())
     W, X, is_vector = checked_problem(W, X)
     with threads.limit(n_jobs):
-        result = _ColumnSolver(Dictionary(W), X, sum_to_one, l1).solve_all()
+        result = NNLSResult.of(*nnls_lengths(Dictionary(W), X, sum_to_one, l1))
     return dataclasses.replace(result, H=result.H[:, 0]) if is_vector else result
 
 
-def nnls_prepared(dictionary: Dictionary, X: Matrix, *, sum_to_one: bool = False) -> NNLSResult:
-    """`nnls` with no checks, for many calls with one W. Call it inside `threads.limit`."""
-    return _ColumnSolver(dictionary, X, bool(sum_to_one), 0.0).solve_all()
+def nnls_lengths(
+    W: Floats | Dictionary, X: Matrix, sum_to_one: bool = False, l1: float = 0.0
+) -> tuple[Floats, Floats, Floats]:
+    """H, and the lengths of the residuals and of the columns, unchecked, inside `threads.limit`."""
+    if (
+        isinstance(W, np.ndarray)
+        and type(X) is np.ndarray
+        and X.shape[1] == 1
+        and W.size <= _MODERATE
+        and not l1
+    ):
+        h, residual, norm = solve_vector(W, X.ravel(), sum_to_one)
+        if not math.isnan(residual):
+            return h[:, None], np.array([residual]), np.array([norm])
+    solver = _ColumnSolver(W if isinstance(W, Dictionary) else Dictionary(W), X, sum_to_one, l1)
+    with progress.task("Solving NNLS", X.shape[1]) as advance:
+        blocks = column_blocks(X, len(solver.dictionary.norms))
+        threads.run(lambda block: advance(solver.solve(block)), blocks)
+    return solver.answers()
 
 
 def _is_plain(W: Any, X: Any) -> bool:
@@ -128,12 +140,6 @@ class _ColumnSolver:
         pays = r <= max(X.shape[0], 200 * n)
         self.gram = dictionary.padded_gram if pays and r <= _MOST_GRAM_ATOMS else None
 
-    def solve_all(self) -> NNLSResult:
-        with progress.task("Solving NNLS", self.solver.n) as advance:
-            blocks = column_blocks(self.X, len(self.dictionary.norms))
-            threads.run(lambda block: advance(self.solve(block)), blocks)
-        return self.result()
-
     def solve(self, block: slice) -> int:
         """Returns the number of columns."""
         solver, projection = self.solver, project_block(self.dictionary.atoms, self.X, block)
@@ -145,13 +151,8 @@ class _ColumnSolver:
             solver.H[:, block][:, projection.missing] = solver.residuals[block][projection.missing] = np.nan
         return len(norms)
 
-    def result(self) -> NNLSResult:
-        H, residuals, norm = self.solver.H, self.solver.residuals, length(self.norms)
-        error = length(residuals)
-        if error < math.sqrt(HUGE):
-            return NNLSResult(H, ratio(error, norm), residuals * residuals, norm)
-        with np.errstate(over="ignore"):
-            return NNLSResult(H, relative_error(residuals, self.norms), residuals * residuals, norm)
+    def answers(self) -> tuple[Floats, Floats, Floats]:
+        return self.solver.H, self.solver.residuals, self.norms
 
     def _finish(self, block: slice) -> None:
         dictionary, solver = self.dictionary, self.solver

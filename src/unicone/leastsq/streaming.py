@@ -2,7 +2,8 @@
 
 With few rows in the product, BLAS takes three times as long as reading X, and the lengths would need a second
 pass. Both kernels read X in its own type, put `weights @ X[:, start:stop]` in `products` and the lengths in
-`norms`, and return whether every squared length is of ordinary size.
+`norms`, and return whether every squared length is of ordinary size. Given `factors` for the rows, they
+put the squared lengths under those in `scaled`.
 """
 
 import math
@@ -14,7 +15,15 @@ from unicone._core.compiled.lanes import LANES, read, spread, total, write
 
 
 @kernel(allocates=False)
-def stream_columns(transposed: Matrix, start: int, weights: Floats, products: Floats, norms: Floats) -> bool:
+def stream_columns(
+    transposed: Matrix,
+    start: int,
+    weights: Floats,
+    products: Floats,
+    norms: Floats,
+    factors: Floats,
+    scaled: Floats,
+) -> bool:
     """For X stored by columns."""
     last, ordinary = len(weights) - 1, True
     for j in range(len(norms)):
@@ -32,15 +41,22 @@ def stream_columns(transposed: Matrix, start: int, weights: Floats, products: Fl
                 sum3 += entries * read(w3, i, len(x))
             products[k, j], products[k1, j] = total(sum0), total(sum1)
             products[k2, j], products[k3, j] = total(sum2), total(sum3)
-        square = total(squares)
+        square, squares = total(squares), spread(0.0)
+        if len(factors):
+            for i in range(0, len(x), LANES):
+                entries = read(x, i, len(x)) * read(factors, i, len(x))
+                squares += entries * entries
+            scaled[j] = total(squares)
         norms[j] = math.sqrt(square)
         ordinary &= TINY < square < HUGE
     return ordinary
 
 
 @kernel(allocates=False)
-def stream_rows(X: Matrix, start: int, weights: Floats, products: Floats, norms: Floats) -> bool:
-    """For X stored by rows. `products` and `norms` start at zero."""
+def stream_rows(
+    X: Matrix, start: int, weights: Floats, products: Floats, norms: Floats, factors: Floats, scaled: Floats
+) -> bool:
+    """For X stored by rows. The outputs start at zero."""
     m, n = len(X), len(norms)
     for i in range(0, m, 4):
         i1, i2, i3 = min(i + 1, m - 1), min(i + 2, m - 1), min(i + 3, m - 1)
@@ -53,6 +69,9 @@ def stream_rows(X: Matrix, start: int, weights: Floats, products: Floats, norms:
             for k in range(len(weights)):
                 sums = read(products[k], j, n) + weights[k, i] * x0 + weights[k, i1] * x1
                 write(products[k], j, n, sums + weights[k, i2] * x2 + weights[k, i3] * x3)
+            if len(factors):
+                x0, x1, x2, x3 = x0 * factors[i], x1 * factors[i1], x2 * factors[i2], x3 * factors[i3]
+                write(scaled, j, n, read(scaled, j, n) + x0 * x0 + x1 * x1 + x2 * x2 + x3 * x3)
     ordinary = True
     for j in range(n):
         ordinary &= TINY < norms[j] < HUGE

@@ -9,11 +9,7 @@ from unicone._core import checks
 from unicone._core.arrays import Floats, Matrix
 from unicone._core.columns import dense_columns, extent
 from unicone._core.errors import InputError
-from unicone._core.sampling import sample_columns
 from unicone.noise.model import NoiseModel
-
-# The typical deviation is the median in this many samples.
-_TYPICAL_OF = 200
 
 
 def checked_noise(noise: Any, shape: tuple[int, int], X: Matrix | None = None) -> NoiseModel:
@@ -58,10 +54,12 @@ def _of_deviations(noise: Any, shape: tuple[int, int], X: Matrix | None) -> Nois
             f"`noise` must be a number, {m} numbers (one for each band), or {m} x {n} as X is, "
             f"but its shape is {given.shape}{hint}"
         )
-    deviations = np.asarray(given, np.float64).reshape(given.shape + (1,) * (2 - given.ndim))
-    if not deviations.min(initial=1.0) > 0:
+    deviations = given.reshape(given.shape + (1,) * (2 - given.ndim))
+    deviations = deviations if given.dtype.kind == "f" else deviations.astype(np.float64)
+    least = deviations.min(initial=np.inf)
+    if not least > 0:
         deviations = _excused(deviations, shape, X)
-    if not np.isfinite(deviations.min(initial=np.inf)) and deviations.size:
+    elif least == np.inf and deviations.size and X is not None:
         raise InputError("`noise` must be finite somewhere")
     # Rows or columns that only repeat reach the solvers as a scaling, which is faster.
     for axis in (1, 0):
@@ -69,15 +67,13 @@ def _of_deviations(noise: Any, shape: tuple[int, int], X: Matrix | None) -> Nois
         last = deviations[:, -1:] if axis else deviations[-1:]
         if np.array_equal(first, last) and (deviations == first).all():
             deviations = first
-    some = sample_columns(deviations, _TYPICAL_OF)
-    finite = some[np.isfinite(some)]
-    typical = float(np.median(finite)) if finite.size else 1.0
-    factors = deviations / typical
-    if factors.size <= 1:
+    if 1 not in deviations.shape or np.isinf(deviations.max(initial=0)):
+        return NoiseModel(entries=np.broadcast_to(deviations, shape))
+    typical = float(np.median(deviations)) if deviations.size else 1.0
+    if deviations.size <= 1:
         return NoiseModel(typical)
-    if 1 not in factors.shape or np.isinf(factors.max()):
-        return NoiseModel(typical, entries=np.broadcast_to(factors, shape))
-    return NoiseModel(typical, factors[:, 0]) if len(factors) > 1 else NoiseModel(typical, samples=factors[0])
+    factors = deviations.ravel().astype(np.float64) / typical
+    return NoiseModel(typical, factors) if len(deviations) > 1 else NoiseModel(typical, samples=factors)
 
 
 def _excused(deviations: Floats, shape: tuple[int, int], X: Matrix | None) -> Floats:

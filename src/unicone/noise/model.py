@@ -2,6 +2,7 @@
 
 import enum
 import math
+from collections.abc import Callable
 from dataclasses import field, replace
 from typing import Any
 
@@ -11,9 +12,12 @@ from unicone._core import checks, threads
 from unicone._core.arrays import Floats, Matrix
 from unicone._core.columns import blocks_of, column_norms, dense_columns
 from unicone._core.records import record
+from unicone.noise.residuals import by_block, over_stored
 
-# In counts: the least mean that a weight assumes, and that a chi-square does.
-_LEAST_WEIGHED, _LEAST_MEAN = 0.01, 1e-12
+#: Added to every mean of a count, so that one which no component explains has a finite cost.
+LEAST_MEAN = 1e-12
+# The least mean of a count that a weight assumes.
+_LEAST_WEIGHED = 0.01
 # No measured sample is taken to be quieter than this, beside the typical one.
 _QUIETEST = 0.02
 # NumPy draws no Poisson count beyond 9e18, and long before that a normal one is as good.
@@ -42,7 +46,7 @@ class NoiseModel:
     Attributes
     ----------
     deviation : float
-        The standard deviation of a typical entry.
+        The standard deviation of a typical entry, or 1 where `entries` holds the deviations as given.
     bands, samples, entries : ndarray of shape (m,), (n,) and (m, n), or None
         Factors on it. An entry whose factor is NaN or infinite has no weight.
     gain : float
@@ -147,12 +151,18 @@ class NoiseModel:
         if self.gain:
             counts = np.maximum(np.divide(mean, self.gain), 0.0)
             return self.gain * np.sqrt(counts * (1 + self.dispersion * counts))
+        if self.entries is not None and self.bands is None and self.samples is None:
+            return (
+                self.entries
+                if self.deviation == 1
+                else np.multiply(self.entries, self.deviation, dtype=float)
+            )
         deviations = np.outer(*self.scales(*np.shape(mean)))
         return deviations if self.entries is None else deviations * self.entries
 
     def variances(self, mean: Any) -> Floats:
         """The variance of each entry, given the matrix of their means."""
-        return np.square(self.deviations(mean))
+        return np.square(self.deviations(mean), dtype=np.float64)
 
     def weights(self, X: Floats, mean: Floats | None = None) -> Floats:
         """One over the variance of each entry of a dense X, and zero where it is missing.
@@ -165,7 +175,7 @@ class NoiseModel:
         """The square roots of the `weights`, with no mean taken to be under `least` counts."""
         if self.gain:
             mean = X + self.gain if mean is None else np.maximum(mean, least * self.gain)
-        factors = 1 / self.on(X).deviations(X if mean is None else mean)
+        factors = np.divide(1, self.on(X).deviations(X if mean is None else mean), dtype=np.float64)
         factors[np.isnan(X) | np.isnan(factors)] = 0.0
         return factors
 
@@ -182,18 +192,46 @@ class NoiseModel:
 
     def standardized(self, X: Floats, mean: Floats) -> Floats:
         """The residuals of a dense X over their deviations, and zero where it is missing."""
-        factors = self.whitening(X, mean, _LEAST_MEAN)
+        factors = self.whitening(X, mean, LEAST_MEAN)
         return np.where(factors > 0, X - mean, 0.0) * factors
 
     def chi_square(self, X: Matrix, W: Floats, H: Floats) -> Floats:
         """For each sample, the sum of its squared residuals over their variances. NaN where H is."""
 
-        def of_block(block: slice) -> Floats:
-            residuals = self.columns(block).standardized(dense_columns(X, block), W @ H[:, block])
-            return np.square(column_norms(residuals))
+        if self.gain:
+            return self._over_counts(X, W, H, self._pearson, 1.0)
 
-        sums = np.concatenate([np.empty(0), *threads.run(of_block, blocks_of(X))])
-        return np.where(np.isnan(H).any(axis=0), np.nan, sums)
+        def of_block(x: Floats, mean: Floats, at: slice) -> Floats:
+            return np.square(column_norms(self.columns(at).standardized(x, mean)))
+
+        return np.where(np.isnan(H).any(axis=0), np.nan, by_block(X, W, H, of_block))
+
+    def deviance(self, X: Matrix, W: Floats, H: Floats) -> Floats:
+        """For each sample, the cost that the solvers minimize: its chi-square, unless it holds counts.
+
+        For those it is twice the log-likelihood that the fit loses to a perfect one.
+        """
+        return self._over_counts(X, W, H, self._deviances, 2.0) if self.gain else self.chi_square(X, W, H)
+
+    def _over_counts(
+        self, X: Matrix, W: Floats, H: Floats, term: Callable[[Floats, Floats], Floats], of_zero: float
+    ) -> Floats:
+        """Sums a term that for a Poisson zero is `of_zero` times the mean."""
+
+        def in_counts(x: Floats, mean: Floats) -> Floats:
+            return term(x / self.gain, np.maximum(mean / self.gain, 0.0) + LEAST_MEAN)
+
+        if checks.is_sparse(X) and not self.dispersion:
+            return of_zero / self.gain * (W.sum(axis=0) @ H) + over_stored(X.tocsc(), W, H, in_counts)
+        return by_block(X, W, H, lambda x, mean, _: np.sum(in_counts(x, mean), axis=0, where=~np.isnan(x)))
+
+    def _pearson(self, x: Floats, mean: Floats) -> Floats:
+        return np.square(x - mean) / (mean * (1 + self.dispersion * mean))
+
+    def _deviances(self, x: Floats, mean: Floats) -> Floats:
+        c = self.dispersion
+        rest = (x + 1 / c) * np.log1p(c * (mean - x) / (1 + c * x)) if c else mean - x
+        return 2 * (rest + x * np.log(np.where(x > 0, x, 1.0) / mean))
 
 
 def nonzero_price(bands: int, components: int) -> float:

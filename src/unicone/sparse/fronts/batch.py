@@ -8,16 +8,14 @@ import numpy as np
 
 from unicone._core import progress, threads
 from unicone._core.arrays import Bools, Floats, Matrix
-from unicone._core.columns import dense_columns, residual_norms
+from unicone._core.columns import dense_columns
 from unicone._core.records import record
-from unicone.leastsq import Dictionary, padded, project_block
+from unicone.leastsq import Dictionary, padded, project_block, squares_outside
 
 Result = TypeVar("Result")
 
 #: Residuals whose lengths differ by less than this fraction of the column's are equally good.
 ROUNDING = 1e-14
-# Below this, the part of a column outside the span keeps too few digits when found by subtraction.
-_CANCELLED = 1e-6
 
 
 @record
@@ -105,14 +103,8 @@ class SparseProblem:
         if not scales.all():
             scales = np.where(scales > 0, scales, shortest_length(dictionary))
         coordinates /= scales
-        outside = np.zeros(len(norms))
-        if len(coordinates) < len(basis):
-            whole = 1.0 if scales is norms else np.square(norms / scales)
-            np.subtract(whole, np.einsum("ij,ij->j", coordinates, coordinates), out=outside)
-            close = np.flatnonzero(outside < _CANCELLED * whole)
-            if close.size:
-                lengths = residual_norms(basis, X, coordinates[:, close] * scales[close], block.start + close)
-                outside[close] = np.square(lengths / scales[close])
+        whole = 1.0 if scales is norms else np.square(norms / scales)
+        outside = squares_outside(basis, X, block, coordinates, scales, whole)
         return Batch(dictionary, self.atoms, self.sum_to_one, coordinates, outside, norms, scales, missing)
 
 

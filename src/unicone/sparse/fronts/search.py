@@ -13,7 +13,7 @@ import numpy as np
 from unicone._core import checks, progress, threads
 from unicone._core.arrays import Bools, Floats, Ints
 from unicone._core.records import record
-from unicone.leastsq import nnls_prepared
+from unicone.leastsq import nnls_lengths
 from unicone.sparse.fronts.batch import Batch, SparseProblem
 from unicone.sparse.fronts.branch_and_bound import branch_and_bound
 from unicone.sparse.fronts.heuristics import offer_greedy_paths
@@ -74,10 +74,10 @@ class _Block:
 
     def _relax(self, batch: Batch) -> int:
         """Solves with no limit on the atoms, and returns the most that a column uses."""
-        fit = nnls_prepared(
+        H, _, _ = nnls_lengths(
             batch.dictionary.reduced, batch.coordinates * batch.scales, sum_to_one=batch.sum_to_one
         )
-        used = fit.H.T > 0
+        used = H.T > 0
         width = max(1, int(used.sum(axis=1).max()))
         atoms = np.argsort(~used, axis=1, kind="stable")[:, :width]
         self.relaxed = np.where(np.take_along_axis(used, atoms, axis=1), atoms, -1).astype(np.int32)

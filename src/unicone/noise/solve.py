@@ -1,0 +1,112 @@
+"""The public `nnls`: shared weights go to the core as a scaling, and all else to the loss's own kernel."""
+
+import dataclasses
+import math
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from unicone import leastsq
+from unicone._core import checks, progress, threads
+from unicone._core.arrays import Floats, Ints
+from unicone._core.errors import InputError
+from unicone.leastsq import NNLSResult
+from unicone.noise.losses import Loss, checked_loss
+
+# Up to this many entries, solving again for the rare gap costs less than looking for it each time.
+_SMALL = 100_000
+
+
+def nnls(
+    W: Any, X: Any, *, noise: Any = None, sum_to_one: bool = False, l1: float = 0.0, n_jobs: int | None = None
+) -> NNLSResult:
+    """Minimizes `|X - WH|^2 + l1 * sum(H)` over `H >= 0`, exactly, by an active-set method.
+
+    With `noise`, each squared residual is divided by its variance. For counts, the deviance of the Poisson
+    or negative binomial likelihood takes the place of their sum.
+
+    Parameters
+    ----------
+    W : array_like of shape (m, r)
+        The components. They may be repeated, zero, nearly collinear, or more than m. A band in which one is
+        NaN or masked has no weight.
+    X : array_like or sparse array of shape (m, n), or (m,)
+        The data, of any real type and memory order. An entry that is NaN or masked has no weight. A sample
+        with too few left to determine it gives NaN.
+    noise : float, array_like, "counts" or NoiseModel, optional
+        Standard deviations: one for all, one for each band, or one for each entry of X.
+    sum_to_one : bool
+        Whether each column of H must sum to one. The penalty is then a constant.
+    l1 : float
+        The weight of the penalty, in the squared units of X, or with `noise` in those of chi-square.
+    n_jobs : int, optional
+        The number of threads; by default, one for each core.
+
+    Returns
+    -------
+    NNLSResult
+
+    References
+    ----------
+    Lawson and Hanson, Solving Least Squares Problems, 1974, chapter 23.
+
+    Examples
+    --------
+    >>> import numpy as np, unicone
+    >>> W = np.array([[1.0, 0.0], [1.0, 1.0], [0.0, 1.0]])
+    >>> unicone.nnls(W, [2.0, 5.0, np.nan]).H.round(6)
+    array([2., 3.])
+    >>> fit = unicone.nnls(W, [2.0, 5.0, 9.0], noise=[0.1, 0.1, 3.0])
+    >>> fit.H.round(2), round(fit.chi_square, 2)
+    (array([1.99, 3.01]), 3.99)
+    """
+    if noise is None and type(X) is np.ndarray and X.size <= _SMALL:
+        with suppress(InputError):  # W may have gaps. Any other fault is found again below.
+            result = leastsq.nnls(W, X, sum_to_one=sum_to_one, l1=l1, n_jobs=n_jobs)
+            if not math.isnan(result.chi_square):
+                return result
+    l1 = checks.number("l1", l1) * (not sum_to_one)
+    with threads.limit(n_jobs):
+        loss = checked_loss(W, X, noise, sum_to_one, l1)
+        result = _solve(loss)
+    return dataclasses.replace(result, H=result.H[:, 0]) if loss.is_vector else result
+
+
+def _solve(loss: Loss) -> NNLSResult:
+    (m, n), r = loss.X.shape, loss.W.shape[1]
+    if shared := loss.shared():
+        deviations = shared.deviations if n else None
+        l1 = loss.l1 if deviations is None or not loss.l1 else loss.l1 * deviations[0] * deviations[0]
+        H, errors, norms = leastsq.nnls_lengths(shared.W, shared.X, loss.sum_to_one, l1)
+        with np.errstate(over="ignore"):
+            chi_squares = np.square(errors if deviations is None else errors / deviations)
+        if isinstance(shared.X, leastsq.RowScaled):
+            errors, norms = shared.X.shadow.residual_norms(H), shared.X.shadow.norms
+        left = np.flatnonzero(np.isnan(errors))
+    else:
+        H, (errors, norms, chi_squares), left = np.empty((r, n)), np.empty((3, n)), np.arange(n)
+
+    def solve(block: slice) -> None:
+        at: Ints | slice = left[block] if shared else block
+        H[:, at], errors[at], norms[at], chi_squares[at] = _fit(loss, at)
+        advance(block.stop - block.start)
+
+    if left.size:
+        entries = loss.X.nnz // n if checks.is_sparse(loss.X) and loss.skips_zeros else m
+        size = min(60_000 // (entries + r), 300_000 // (r * min(r, 120)))
+        with progress.task("Solving NNLS", len(left)) as advance:
+            threads.run(solve, threads.blocks(len(left), max(size, 8)))
+    return NNLSResult.of(H, errors, norms, float(np.nansum(chi_squares)))
+
+
+def _fit(loss: Loss, at: Ints | slice) -> tuple[Floats, Floats, Floats, Floats]:
+    """H, the unweighted lengths of its residuals and of the samples, and the chi-squares."""
+    fits = loss.fitter(at)(None, None, None)
+    H, chi_squares = fits.H.T, loss.chi_squares(at, fits)
+    errors, norms = fits.plain or loss.take(at).plain_norms(H)
+    gapped = np.flatnonzero(~fits.complete)
+    if gapped.size:
+        lost = gapped[~loss.take(at).determined(gapped)]
+        H[:, lost], errors[lost], chi_squares[lost], norms[lost] = np.nan, np.nan, np.nan, 0.0
+    return H, errors, norms, chi_squares
