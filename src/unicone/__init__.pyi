@@ -16,7 +16,8 @@ from .factor import (
 )
 from .identifiability import Identifiability, Uniqueness, identifiability
 from .io import read, read_library
-from .leastsq import NNLSResult, nnls
+from .leastsq import NNLSResult
+from .noise import nnls
 from .pipeline.results.unmixing import Unmixing, load
 from .pipeline.run import unmix
 from .report.alternative_figure import alternative_figure

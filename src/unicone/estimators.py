@@ -9,7 +9,7 @@ from unicone._core import checks
 from unicone._core.arrays import Floats, Matrix
 from unicone._core.errors import InputError
 from unicone.factor import estimate_rank, minvol_nmf, separable_nmf
-from unicone.leastsq import nnls
+from unicone.noise import nnls
 from unicone.sparse import sparse_nnls
 
 try:

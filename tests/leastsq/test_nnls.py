@@ -10,9 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarks import scenes
 from tests.leastsq.oracles import KINDS, awkward_atoms, brute_force
-from unicone import InputError
+from unicone import InputError, nnls
 from unicone.leastsq import Dictionary, nnls_gram, nnls_lengths, nnls_vector
-from unicone.noise import nnls
 from unicone.synthetic import add_noise, smooth_spectra, sparse_abundances
 
 seeds = st.integers(0, 2**32 - 1)

@@ -70,7 +70,9 @@ def test_units_change_nothing(kind, unit):
     X[3, 4] = np.nan
     plain, scaled = nnls(W, X, noise=deviations), nnls(W * unit, X * unit, noise=deviations * unit)
     assert_allclose(scaled.H, plain.H, atol=1e-10)
-    assert (scaled.chi_square, scaled.relative_error) == pytest.approx((plain.chi_square, plain.relative_error))
+    assert (scaled.chi_square, scaled.relative_error) == pytest.approx(
+        (plain.chi_square, plain.relative_error)
+    )
 
 
 def test_masks_gaps_in_w_and_infinite_deviations_all_mean_no_weight():

@@ -159,7 +159,8 @@ def _squares(columns: Matrix) -> Floats:
     if checks.is_sparse(columns):
         return np.asarray(columns.power(2).sum(axis=0))
     if columns.strides[0] == columns.itemsize:
-        return np.vecdot(columns.T, columns.T)
+        with np.errstate(over="ignore"):
+            return np.vecdot(columns.T, columns.T)
     return np.einsum("ij,ij->j", columns, columns)
 
 

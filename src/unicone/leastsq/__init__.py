@@ -52,7 +52,8 @@ __all__ = [  # noqa: RUF022 - grouped by use.
     # Solvers.
     "NNLSResult", "nnls", "nnls_gram", "nnls_grams", "nnls_lengths", "nnls_vector", "weighted_grams",
     # Preparing W and X.
-    "Dictionary", "checked_problem", "padded", "project_block", "squares_outside", "RowScaled", "Shadow", "OwnGrams", "column_pairs",
+    "Dictionary", "checked_problem", "padded", "project_block", "squares_outside", "RowScaled",
+    "Shadow", "OwnGrams", "column_pairs",
     # A tableau and its rows.
     "new_tableau", "copy_tableau", "padded_width", "NO_GRAM", "SIZE", "TARGET", "FIRST",
     "DISTANCE", "GRADIENT", "OPEN", "SHRINK", "LEFT", "RIGHT", "SOLUTION", "TRIAL", "RECIPROCAL",

@@ -161,8 +161,9 @@ def _has_misfit(even: Split, rank: int | None) -> bool:
         return True
     if rank is not None and even.rank <= rank + 1:
         return False
-    edge = white_edge(even.energies[even.rank :].sum(), *even.Y.shape, even.rank)
-    return np.count_nonzero(even.energies[: even.rank] < (_NEAR_NOISE * edge) ** 2) > _LINGERING
+    m, n = even.Y.shape
+    edge = white_edge(even.energies[even.rank :].sum(), m, n, even.rank)
+    return bool(np.sum(even.energies[: even.rank] < (_NEAR_NOISE * edge) ** 2) > _LINGERING)
 
 
 def _residual_scales(Y: Floats, mean: Floats, freedom: Floats, W: Floats) -> NoiseModel:
