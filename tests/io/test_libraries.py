@@ -96,24 +96,24 @@ def test_labels_that_cannot_be_joined_are_an_error(refused):
     def table(labels):
         return pd.DataFrame(np.ones((3, 2)), list(labels))
 
-    refused("match none", align, table("abc"), table("xyz"))
+    refused("do not match", align, table("abc"), table("xyz"))
     refused("the library has 'a' 2 times", align, table("aab"), table("abc"))
 
 
-def test_bands_counted_from_0_and_from_1_are_not_shifted():
+def test_bands_counted_from_0_and_from_1_are_not_shifted(refused):
     library = pd.DataFrame({"m": [5.0, 6, 7]}, ["B1", "B2", "B3"])
-    assert align(library, pd.DataFrame(np.ones((3, 2)), ["B0", "B1", "B2"])).W[:, 0].tolist() == [5, 6, 7]
+    refused("do not match", align, library, pd.DataFrame(np.ones((3, 2)), ["B0", "B1", "B2"]))
 
 
 def test_the_data_settles_a_librarys_orientation_unless_it_is_square(text_file, refused):
     assert align(text_file("a,1,2,3\nb,4,5,6\n"), np.ones((3, 9))).names == ("a", "b")
-    refused("--library-orientation", align, text_file("a,1,2\nb,4,5\n"), np.ones((2, 9)))
+    refused("`library_orientation=", align, text_file("a,1,2\nb,4,5\n"), np.ones((2, 9)))
 
 
 def test_other_counts_of_bands_are_an_error_that_names_the_way_out(refused):
     refused("has 4 bands and the data 5; they have no wavelengths", align, np.ones((4, 2)), np.ones((5, 9)))
-    refused("--library-orientation rows", align, np.ones((2, 5)), np.ones((5, 9)))
-    refused("--orientation rows", align, np.ones((9, 2)), scipy.sparse.csc_array((5, 9)))
+    refused("`library_orientation=.rows.", align, np.ones((2, 5)), np.ones((5, 9)))
+    refused("`orientation=.rows.", align, np.ones((9, 2)), scipy.sparse.csc_array((5, 9)))
 
 
 def test_a_library_of_the_good_bands(envi, cube):

@@ -43,7 +43,7 @@ def test_dask_arrays_stay_lazy(cube, wrap):
         ([[1, 2], [3]], "rectangular"),
         (np.ones((2, 2), complex), "real numbers"),
         (np.ones((2,) * 4), "a matrix or a cube"),
-        (pd.DataFrame({"a": [1.0], "b": ["x"]}), "column 'b'"),
+        (pd.DataFrame({"a": [1.0], "b": ["12%"]}), "column 'b'"),
         (xr.Dataset({name: (("p", "q"), np.eye(2)) for name in "ab"}), "one of its variables: a, b"),
     ],
 )

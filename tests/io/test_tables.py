@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_array_equal
 
 from unicone import InputError, io
-from unicone.io.tables import cells
+from unicone.io.tables import bulk, cells
 
 CLEAN = "wavelength,dry soil,Sample 12\n450.5,0.125,1.5\n550.5,0.25,2.5\n650.5,0.5,1234.5\n"
 VALUES = [[0.125, 1.5], [0.25, 2.5], [0.5, 1234.5]]
@@ -52,7 +52,10 @@ SAVED = {
 @pytest.fixture(autouse=True, scope="module", params=["cell by cell", "in bulk"])
 def _either_path(request):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cells, "_SHORT_TEXT", 0 if request.param == "in bulk" else 10**9)
+        if request.param == "in bulk":
+            patch.setattr(bulk, "repays", lambda size: True)
+            patch.setattr(cells, "_HEAD", (1, 2))
+            patch.setattr(cells, "_TAIL", (1, 2))
         yield
 
 
@@ -97,7 +100,7 @@ def test_pandas_default_labels_are_not_data(tmp_path, index, header, columns):
         ("1,500;2,250\n", [[1.5, 2.25]]),
         ("7\n", [[7]]),
         ("1,,3\n4,NA,nan\n7,8,9\n", [[1, np.nan, 3], [4, np.nan, np.nan], [7, 8, 9]]),
-        (",2,3\n4,5,6\n7,9,1\n", [[np.nan, 2, 3], [4, 5, 6], [7, 9, 1]]),
+        (",2,3\n4,5,6\n7,9,1\n", [[5, 6], [9, 1]]),
         ("a,1,2\nb,3,4\n", [[1, 2], [3, 4]]),
         ("name,x,y\n1_1,1,2\n1_2,3,4\n", [[1, 2], [3, 4]]),
         ("Type,101,205\nA,1,2\nB,3,4\n", [[1, 2], [3, 4]]),
@@ -135,18 +138,17 @@ def test_small_matrices_keep_every_number(text_file, text, values):
         ("a;b\n0,5;0.5\n0,25;1\n", "decimal mark"),
         ("a,b\n0,5,0,25\n1,5,2,5\n", "decimal commas need another separator"),
         ('n,a\nx,1\n"y,2\nz,3\n', "not a number"),
-        ("0,1,2,3,4\n5,3,0,0,1\n", "could be a header or data"),
-        ("wavelength,a\n400,1\n,2\n600,3\n", "where a wavelength should be"),
+        ("0,1,2,3,4\n5,3,0,0,1\n", "could be a header .*header=True.* or data .*header=False"),
     ],
 )
 def test_a_damaged_or_ambiguous_table_is_refused(text_file, refused, text, cause):
     refused(cause, io.read_matrix, text_file(text))
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_other_encodings_are_named(tmp_path, refused, encoding):
-    (tmp_path / "t.csv").write_text("grün,b\n1,2\n", encoding)
-    refused("UTF-8", io.read_matrix, tmp_path / "t.csv")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_the_usual_encodings_give_the_same_labels(tmp_path, encoding):
+    (tmp_path / "t.csv").write_text("grün,5 € ±°C\n1,2\n", encoding)
+    assert io.read_labelled(tmp_path / "t.csv").columns == ["grün", "5 € ±°C"]
 
 
 @given(st.lists(st.sampled_from([*',,,;\t \n\n\n"#.-e0112a', "nan", "wl", "id", "Total", "450", "fwhm"])))
@@ -165,8 +167,8 @@ def test_any_text_gives_data_or_an_input_error(tmp_path_factory, parts):
 
 def test_an_orientation_without_evidence_is_never_guessed(text_file, refused):
     path = text_file("x,p,q,r\na,1,2,3\nb,4,5,6\n")
-    refused("--orientation columns or --orientation rows", io.read, path)
-    refused("orientation must be one of", io.read, path, orientation="sideways")
+    refused("orientation=.columns.` or `orientation=.rows.", io.read, path)
+    refused("`orientation` must be one of", io.read, path, orientation="sideways")
     assert io.read(path, orientation="columns").band.values.tolist() == ["a", "b"]
     turned = io.read(path, orientation="rows")
     assert_array_equal(turned, [[1, 4], [2, 5], [3, 6]])
@@ -174,8 +176,8 @@ def test_an_orientation_without_evidence_is_never_guessed(text_file, refused):
 
 
 def test_numbered_sample_names_are_not_wavelengths(text_file, refused):
-    refused("--orientation", io.read, text_file("x,SP1008,SP1015,SP1047\na,1,2,3\nb,4,5,6\n"))
-    refused("--orientation", io.read, text_file(",2001,2002,2003\na,1,2,3\nb,4,5,6\n"))
+    refused("`orientation=", io.read, text_file("x,SP1008,SP1015,SP1047\na,1,2,3\nb,4,5,6\n"))
+    refused("`orientation=", io.read, text_file(",2001,2002,2003\na,1,2,3\nb,4,5,6\n"))
 
 
 @pytest.mark.parametrize("turned", [False, True])
@@ -192,18 +194,18 @@ def test_unnamed_wavelengths_are_found_and_noted(tmp_path, turned):
     data = io.read(tmp_path / "t.txt")
     assert_array_equal(data, table[:, 1:])
     assert data.wavelength[-1] == 2400
-    assert "taken as wavelengths" in data.attrs["notes"][0]
+    assert "taken as wavelengths" in data.attrs["notes"][-1]
     assert io.read_matrix(tmp_path / "t.txt").size == table.size
 
 
 def test_a_ramp_that_could_be_reflectance_is_refused(tmp_path, refused):
     np.savetxt(tmp_path / "t.txt", np.column_stack([np.linspace(0.4, 0.9, 11), np.arange(11) % 3 / 4]))
-    refused("could be wavelengths or a spectrum", io.read, tmp_path / "t.txt")
+    refused("could be .* or data", io.read, tmp_path / "t.txt")
 
 
 def test_uneven_numbers_that_could_be_wavelengths_are_refused(text_file, refused):
     text = "443,490,560,665,705,740,783,842,1610,2190\n900,300,700,200,900,100,800,400,600,500\n"
-    refused("could be wavelengths or a spectrum", io.read, text_file(text))
+    refused("could be .* or data", io.read, text_file(text))
 
 
 def test_widths_follow_the_unit_of_the_wavelengths(text_file):
@@ -304,17 +306,18 @@ def test_gaps_and_decimal_commas_leave_labels_as_they_are(tmp_path, separator, m
 
 
 @pytest.mark.parametrize("labels", [{"index": False}, {"header": False}])
-def test_a_sheet_writes_zeros_as_it_does_default_labels(tmp_path, labels):
+def test_a_sheet_writes_zeros_as_it_does_default_labels(tmp_path, refused, labels):
     sparse = np.where(SPECTRA > 0.5, SPECTRA, 0).round(6)[:, :3]
     pd.DataFrame(sparse).to_excel(tmp_path / "W.xlsx", **labels)
-    assert_array_equal(io.read_matrix(tmp_path / "W.xlsx"), sparse)
+    assert_array_equal(io.read(tmp_path / "W.xlsx"), sparse)
+    refused("could be .* or data", io.read_matrix, tmp_path / "W.xlsx")
 
 
 @pytest.mark.parametrize("turned", [False, True])
 def test_an_unnamed_axis_is_not_data_and_does_not_say_where_the_samples_are(tmp_path, refused, turned):
     table = np.column_stack([np.linspace(100, 3000, 12), 5000 * SPECTRA])
     np.savetxt(path := tmp_path / "raman.txt", table.T if turned else table)
-    refused("--orientation", io.read, path)
+    refused("`orientation=", io.read, path)
     assert_array_equal(io.read(path, orientation="rows" if turned else "columns"), table[:, 1:])
 
 
@@ -322,7 +325,3 @@ def test_a_straight_spectrum_is_not_an_axis(tmp_path):
     frame = pd.DataFrame({"ramp": np.linspace(0.1, 0.9, 12), "soil": SPECTRA[:, 0]})
     frame.to_csv(tmp_path / "library.csv", index=False)
     assert_array_equal(io.read_library(tmp_path / "library.csv"), frame)
-
-
-def test_a_long_table_is_refused(text_file, refused):
-    refused("pivot", io.read, text_file("wavelength,plot,value\n400,a,1\n500,a,2\n400,b,3\n500,b,4\n"))

@@ -4,8 +4,9 @@ from .arrays.notes import notes_of as notes_of
 from .data import as_data as as_data
 from .data import open_data as open_data
 from .data import read as read
-from .factors import Factors as Factors
+from .factors import FactorFiles as FactorFiles
 from .factors import read_factors as read_factors
+from .frames import labelled as labelled
 from .georeferencing import pixel_areas as pixel_areas
 from .library.alignment import AlignedLibrary as AlignedLibrary
 from .library.alignment import align_library as align_library
@@ -13,7 +14,8 @@ from .library.reading import read_library as read_library
 from .matrices import read_labelled as read_labelled
 from .matrices import read_mask as read_mask
 from .matrices import read_matrix as read_matrix
-from .tables.layout import Table as Table
+from .tables.table import Table as Table
+from .uncertainties import align_noise as align_noise
 from .writers.maps import write_class_map as write_class_map
 from .writers.maps import write_maps as write_maps
 from .writers.tables import write_spectra as write_spectra

@@ -23,3 +23,12 @@ def sample_names(frame: xr.DataArray) -> list[str]:
     if "sample" in frame.coords:
         return [str(name) for name in frame["sample"].values]
     return [f"sample {number}" for number in range(1, frame.shape[1] + 1)]
+
+
+def labelled(data: Any) -> xr.DataArray:
+    """The labels and notes of what `as_data` returns: dense data itself, or a sparse matrix's frame."""
+    if isinstance(data, xr.DataArray):
+        return data
+    if (frame := getattr(data, "frame", None)) is not None:
+        return frame
+    return empty_frame(dict(zip(("band", "sample"), data.shape, strict=True)), {}, {"notes": ()})

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from unicone._core.errors import InputError
 from unicone._core.records import record
@@ -79,7 +79,7 @@ def describe(error: BaseException) -> str:
     return " ".join(text.split())[:200]
 
 
-def listing(names: Sequence[object], most: int = 8) -> str:
+def listing(names: Any, most: int = 8) -> str:
     """Names for a one-line message."""
     shown = ", ".join(" ".join(str(name).split())[:60] for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

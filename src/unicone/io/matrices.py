@@ -1,46 +1,81 @@
 """Matrices as they are stored, for checking and identifying factors. This path imports little."""
 
+import dataclasses
+
 import numpy as np
 
 from unicone._core import checks
 from unicone._core.arrays import Matrix
 from unicone.io.formats.detection import Family, catalogue_of, family_of
-from unicone.io.labels import labels_of
+from unicone.io.labels import labels_of, texts
 from unicone.io.locations import Location, Spec, by, locate
-from unicone.io.tables.layout import Table, read_table
+from unicone.io.tables.reading import read_table
+from unicone.io.tables.table import Layout, Table
 
 
-def read_matrix(spec: Spec) -> Matrix:
-    """Read a matrix with its rows and columns as the file has them.
+def read_matrix(spec: Spec, *, header: bool | None = None, label_columns: int | None = None) -> Matrix:
+    """Read a matrix with its rows and columns as the file has them. No number is left out on a guess.
 
     Parameters
     ----------
     spec : str or path
         A local file, or ``FILE:NAME`` to pick a variable or a sheet.
+    header, label_columns : optional
+        As for `read`.
 
     Returns
     -------
     ndarray or scipy.sparse.csc_array
-        Without any labels. An image gives its layers by its unmasked pixels.
+        Without any labels. An image gives its layers by its unmasked pixels. A table gives integers if
+        doubles cannot hold its whole numbers.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from unicone import io
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "H.csv")
+    ...     _ = path.write_text("type,price\\n1,0\\n0,1\\n")
+    ...     io.read_matrix(path).tolist()
+    [[1.0, 0.0], [0.0, 1.0]]
     """
-    return read_labelled(spec).values
+    return _stored(spec, Layout(header, label_columns, exact=True)).values
 
 
-def read_labelled(spec: Spec) -> Table:
-    """Read a matrix as `read_matrix` does, with the labels of its rows and columns.
+def read_labelled(spec: Spec, *, header: bool | None = None, label_columns: int | None = None) -> Table:
+    """Read a matrix as `read_matrix` does, with its labels as text, and notes on what was left out.
 
     Returns
     -------
     Table
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from unicone import io
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "H.csv")
+    ...     _ = path.write_text("Run 4\\n,May,June\\nore,1,0\\n")
+    ...     table = io.read_labelled(path)
+    >>> table.rows, table.notes
+    (['ore'], ("H.csv: Lines skipped as text: 'Run 4'.",))
     """
+    table = _stored(spec, Layout(header, label_columns, exact=True))
+    return table if table.rows is None else dataclasses.replace(table, rows=texts(table.rows))
+
+
+def _stored(spec: Spec, layout: Layout) -> Table:
     location = locate(spec)
     family = family_of(location)
     if family is Family.TABLE:
-        return read_table(location)
+        return read_table(location, layout)
     if family is Family.VARIABLES:
         return Table(_variable(location))
     image = read_pixels(spec)
-    return image.without_columns(np.flatnonzero(np.isnan(image.values).all(axis=0)).tolist())
+    if checks.is_sparse(image.values) or not (masked := np.isnan(image.values).all(axis=0)).any():
+        return image
+    note = f"Pixels with no values, which are left out: {masked.sum():,}."
+    return image.without_columns(np.flatnonzero(masked).tolist()).noting(note)
 
 
 def read_mask(spec: Spec) -> np.ndarray:
@@ -54,7 +89,7 @@ def read_mask(spec: Spec) -> np.ndarray:
     location = locate(spec)
     family = family_of(location)
     if family is Family.TABLE:
-        return read_table(location).values
+        return read_table(location, Layout(exact=True)).values
     if family is Family.VARIABLES:
         values = _variable(location, vector=True)
         return values.toarray() if checks.is_sparse(values) else values
@@ -77,11 +112,14 @@ def _variable(location: Location, *, vector: bool = False) -> Matrix:
 def read_pixels(spec: Spec, *, by_columns: bool = False) -> Table:
     """Data as bands by pixels, row after row. `by_columns` keeps the order of a file that has its own."""
     from unicone.io.data import read
+    from unicone.io.frames import labelled
 
     data = read(spec)
-    if checks.is_sparse(data):
-        return Table(data)
-    pixels = data.values.reshape(
-        len(data), -1, order=data.attrs.get("pixel_order", "C") if by_columns else "C"
-    )
-    return Table(pixels, labels_of(data, "wavelength") or labels_of(data, "band"), labels_of(data, "sample"))
+    frame = labelled(data)
+    if not checks.is_sparse(data):
+        data = data.values.reshape(
+            len(data), -1, order=frame.attrs.get("pixel_order", "C") if by_columns else "C"
+        )
+    bands = labels_of(frame, "wavelength") or labels_of(frame, "band")
+    corner = "wavelength (nm)" if "wavelength" in frame.coords else ""
+    return Table(data, bands, labels_of(frame, "sample"), corner, frame.attrs["notes"])

@@ -1,18 +1,19 @@
 """Wavelengths: their units, and how to tell them from other numbers and labels."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from unicone._core.arrays import Floats
+from unicone.io import labels
 
 _MICRO = "[u\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}]m"
 _UNIT_NAMES = {
     "nm|nanomet(?:er|re)s?": 1.0,
     f"{_MICRO}|microns?|micromet(?:er|re)s?": 1e3,
     "mm|millimet(?:er|re)s?": 1e6,
+    r"(?<!/)cm(?!\W{0,3}1)|centimet(?:er|re)s?": 1e7,
     "m|met(?:er|re)s?": 1e9,
     "angstroms?": 0.1,
 }
@@ -76,17 +77,19 @@ def is_label(text: str) -> bool:
     return bool(_BARE_LABEL.fullmatch(text) or _LABEL_WITH_UNIT.fullmatch(text))
 
 
-def from_labels(labels: Sequence[str], heading: str = "", widths: Any = None) -> dict[str, Floats]:
+def from_labels(side: labels.Labels, heading: str = "", widths: Any = None) -> dict[str, Floats]:
     """`band_coordinates` of labels such as `450.5`, `X450` or `0.45 um`, if they stand for wavelengths."""
-    for pattern in (_LABEL_WITH_UNIT, _BARE_LABEL):
-        if not labels or not all(map(pattern.fullmatch, labels)):
-            continue
-        matches = [match for match in map(pattern.fullmatch, labels) if match]
-        numbers = np.array([float(match[1].replace(",", ".")) for match in matches])
-        if pattern is _LABEL_WITH_UNIT:
-            return band_coordinates(numbers, widths, matches[0][2])
-        if is_heading(heading) or (plausible(numbers) and not _WAVENUMBER.search(heading)):
-            return band_coordinates(numbers, widths, heading if is_heading(heading) else "")
+    numbers = labels.numbers(side) if isinstance(side, np.ndarray) else None
+    for pattern in (_LABEL_WITH_UNIT, _BARE_LABEL) if isinstance(side, list) and side else ():
+        if all(map(pattern.fullmatch, side)):
+            matches = [match for match in map(pattern.fullmatch, side) if match]
+            numbers = np.array([float(match[1].replace(",", ".")) for match in matches])
+            if pattern is _LABEL_WITH_UNIT:
+                return band_coordinates(numbers, widths, matches[0][2])
+    if numbers is not None and (
+        is_heading(heading) or (plausible(numbers) and not _WAVENUMBER.search(heading))
+    ):
+        return band_coordinates(numbers, widths, heading if is_heading(heading) else "")
     return {}
 
 
@@ -100,9 +103,3 @@ def plausible(numbers: Floats) -> bool:
     # A short run of whole numbers is a count, or years.
     counting = numbers.size < 100 and (np.abs(steps) == 1).all()
     return bool(in_range and one_way and not counting)
-
-
-def evenly_spaced(numbers: Floats) -> bool:
-    """Whether there are enough steps of about one size to rule out a measured spectrum."""
-    steps = np.abs(np.diff(numbers))
-    return numbers.size >= 8 and bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.3) >= 0.7)

@@ -25,6 +25,9 @@ class Hints:
     orientation: str | None = None
     library: Any = None
     is_library: bool = False
+    name: str = "X"
+    #: The number of bands, where wavelengths were given.
+    bands: int | None = None
 
     def __post_init__(self) -> None:
         if self.orientation is not None:
@@ -32,7 +35,11 @@ class Hints:
 
     @property
     def option(self) -> str:
-        return "library-orientation" if self.is_library else "orientation"
+        return "`library_orientation`" if self.is_library else "`orientation`"
+
+    @property
+    def called(self) -> str:
+        return "the library" if self.is_library else self.name
 
     @property
     def bands_first(self) -> bool | None:
@@ -79,7 +86,7 @@ def _band_axis(shape: Sequence[int], names: list[str], hints: Hints, bands: Sequ
     spatial = (_Y, _X) if len(shape) == 3 else (_SAMPLES,)
     clues = (
         [headings.names_bands(name) for name in names],
-        [size in bands for size in shape],
+        [size in bands or size == hints.bands for size in shape],
         [not any(pattern.fullmatch(name) for pattern in spatial) for name in names],
     )
     return next((clue.index(True) for clue in clues if sum(clue) == 1), None)

@@ -1,6 +1,5 @@
-"""Arrays, DataFrames and DataArrays in the form that files are opened in."""
+"""Arrays and DataArrays in the form that files are opened in."""
 
-import dataclasses
 from typing import Any
 
 import numpy as np
@@ -14,21 +13,24 @@ from unicone.io.arrays.axes import Hints, roles_of
 from unicone.io.arrays.canonical import assemble
 from unicone.io.arrays.stored import dims_for
 from unicone.io.locations import listing
-from unicone.io.tables import headings
-from unicone.io.tables.layout import Table, unless_default
-from unicone.io.tables.orientation import orient
 
 # What a DataArray that came from `open_data` keeps.
-_OUR_ATTRIBUTES = ("notes", "pixel_order", "rows_per_read", "columns_per_read", "sensor_bands", "undecided")
-_NUMERIC = ("integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty")
+_OUR_ATTRIBUTES = (
+    "notes",
+    "pixel_order",
+    "rows_per_read",
+    "columns_per_read",
+    "sensor_bands",
+    "undecided",
+    "band_axis",
+    "sample_axis",
+)
 
 
 def from_memory(value: Any, hints: Hints) -> Any:
-    name = "the library" if hints.is_library else "X"
+    name = hints.called
     if checks.is_sparse(value):
         return checks.matrix(name, value.T if hints.bands_first is False else value)
-    if isinstance(value, pd.DataFrame | pd.Series):
-        return _from_frame(name, pd.DataFrame(value), hints)
     if isinstance(value, xr.Dataset):
         arrays = [array for array in value.data_vars.values() if array.ndim > 1]
         if len(arrays) != 1:
@@ -50,53 +52,6 @@ def _require_real(name: str, array: Any) -> None:
         raise InputError(f"{name} must hold real numbers, not {array.dtype}")
     if np.isnan(array.shape).any():
         raise InputError(f"{name} has chunks of unknown size; call its compute_chunk_sizes() first")
-
-
-def _from_frame(name: str, frame: pd.DataFrame, hints: Hints) -> xr.DataArray:
-    """A first column of text, as `pandas.read_csv` leaves it, holds the labels."""
-    worded = frame.size and frame.shape[1] > 1 and pd.api.types.infer_dtype(frame.iloc[:, 0]) == "string"
-    if worded and isinstance(frame.index, pd.RangeIndex):
-        frame = frame.iloc[:, 1:].set_axis(pd.Index(frame.iloc[:, 0]))
-    dtypes = set(frame.dtypes)
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
-        values = frame.to_numpy()
-    else:
-        for label, column in frame.items():
-            if pd.api.types.infer_dtype(column) not in _NUMERIC:
-                raise InputError(f"{name} must hold real numbers, but its column {label!r} does not")
-        values = frame.astype("Float64").to_numpy(np.float64, na_value=np.nan)
-    corner = str(frame.index.name or frame.columns.name or "")
-    table = Table(values, _texts(frame.index), _texts(frame.columns), corner)
-    if hints.orientation is None:
-        hints = dataclasses.replace(hints, orientation=_orientation_of(frame, hints))
-    data = orient(table, name, hints, in_memory=True)
-    own = (frame.columns, frame.index) if data.attrs.get("transposed") else (frame.index, frame.columns)
-    # Labels keep their own type, such as dates.
-    kept = {
-        dim: index.to_flat_index().to_numpy()
-        for dim, index in zip(data.dims, own, strict=True)
-        if dim in data.coords and len(index) == data.sizes[dim]
-    }
-    return data.assign_coords(kept)
-
-
-def _orientation_of(frame: pd.DataFrame, hints: Hints) -> str | None:
-    """What the columns' own name and type say, which their labels as text do not."""
-    if frame.index.name is None and headings.names_bands(str(frame.columns.name)):
-        return "rows"
-    if hints.is_library or frame.columns.dtype.kind not in "iu" or not frame.columns.size:
-        return None
-    # A selection of numbered columns rises as wavelengths do, but by small or uneven steps.
-    numbers = frame.columns.to_numpy(np.float64)
-    spectral = wavelengths.plausible(numbers) and wavelengths.evenly_spaced(numbers)
-    fits = hints.library is None or len(hints.library) == len(frame)
-    return "columns" if fits and not (spectral and np.median(np.abs(np.diff(numbers))) > 2) else None
-
-
-def _texts(index: pd.Index) -> list[str] | None:
-    return (
-        None if index.equals(pd.RangeIndex(len(index))) else unless_default([str(label) for label in index])
-    )
 
 
 def _from_data_array(name: str, array: xr.DataArray, hints: Hints) -> xr.DataArray:

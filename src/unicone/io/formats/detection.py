@@ -3,6 +3,7 @@
 import enum
 from collections.abc import Callable
 
+from unicone.io.formats import anndata
 from unicone.io.formats.arrays import list_matrix_market, list_npy, list_npz
 from unicone.io.formats.hdf5 import list_hdf5
 from unicone.io.formats.matlab import list_mat
@@ -30,9 +31,15 @@ class Family(enum.Enum):
     ENVI = enum.auto()
     TIFF = enum.auto()
     TABLE = enum.auto()
+    FOLDER = enum.auto()
+    ANNDATA = enum.auto()
 
 
 def family_of(location: Location) -> Family:
+    if location.path.is_dir() and not is_zarr(location):
+        return Family.FOLDER
+    if anndata.is_file(location):
+        return Family.ANNDATA
     if _lister(location):
         return Family.VARIABLES
     if location.suffix in WORKBOOKS:
@@ -46,6 +53,11 @@ def family_of(location: Location) -> Family:
     if location.suffix not in _TEXT_SUFFIXES and header_of(location):
         return Family.ENVI
     return Family.TABLE
+
+
+def is_zarr(location: Location) -> bool:
+    markers = ("zarr.json", ".zarray", ".zgroup")
+    return location.suffix == ".zarr" or any((location.path / name).exists() for name in markers)
 
 
 def header_of(location: Location) -> Location | None:

@@ -1,7 +1,8 @@
-"""A library on the bands of the data: by wavelength, by label, or by position."""
+"""A library on the bands of the data: along an axis, by label, or by position."""
 
 import dataclasses
-from collections import Counter
+import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ import numpy as np
 from unicone._core.arrays import Bools, Floats
 from unicone._core.errors import InputError
 from unicone._core.records import record
-from unicone.io import labels
+from unicone.io import labels, wavelengths
 from unicone.io.arrays.canonical import assemble
+from unicone.io.frames import labelled
 from unicone.io.library.reading import as_library
 from unicone.io.library.resampling import resample
 from unicone.io.locations import by, listing
@@ -23,21 +25,24 @@ class AlignedLibrary:
     Attributes
     ----------
     W : ndarray
-        Finite, with a row for each covered band and a column for each name.
+        With a row for each covered band and a column for each name. Finite, but for NaN in any `gaps`.
     covered : ndarray of bool
         For each band of the data, whether the library has it.
     names : tuple of str
     notes : tuple of str
         What was resampled or left out, in sentences.
+    classes : tuple of str, or None
+        One for each name.
     """
 
     W: Floats
     covered: Bools
     names: tuple[str, ...] = dataclasses.field(repr=False)
     notes: tuple[str, ...]
+    classes: tuple[str, ...] | None = dataclasses.field(default=None, repr=False)
 
 
-def align_library(library: Any, data: Any) -> AlignedLibrary:
+def align_library(library: Any, data: Any, *, gaps: bool = False) -> AlignedLibrary:
     """Put a library on the bands of the data, and leave out the bands that it does not cover.
 
     Parameters
@@ -45,12 +50,25 @@ def align_library(library: Any, data: Any) -> AlignedLibrary:
     library : xarray.DataArray
         From `read_library`.
     data : xarray.DataArray or sparse array
-        From `open_data` or `as_data`, with all its bands. Its values are not read.
+        From `open_data` or `as_data`, or a result's frame. Its values are not read.
+    gaps : bool
+        Keep a band that only some components lack, with NaN for them.
 
     Returns
     -------
     AlignedLibrary
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from unicone import io
+    >>> library = io.read_library(pd.DataFrame({"soil": [1.0, 2, 3]}, index=["B02", "B03", "B04"]))
+    >>> data = io.as_data(pd.DataFrame({"plot": [8, 5, 4]}, index=["B4", "B2", "B8"]))
+    >>> known = io.align_library(library, data)
+    >>> known.W.ravel().tolist(), known.covered.tolist()
+    ([3.0, 1.0], [True, True, False])
     """
+    data = labelled(data)
     if library.attrs.get("undecided"):
         library = _oriented(library, data)
     notes = list(library.attrs.get("notes", ()))
@@ -59,25 +77,26 @@ def align_library(library: Any, data: Any) -> AlignedLibrary:
         raise InputError(
             f"the library's {names[np.isinf(library.values).any(axis=0).argmax()]!r} is infinite"
         )
-    spectra = _by_wavelength(library, data, notes)
+    spectra = _along_axis(library, data, notes)
     if spectra is None:
         spectra = _by_label(library, data, notes)
     if spectra is None:
         spectra = _by_position(library, data, notes)
-    covered, kept = _complete_part(np.isnan(spectra))
+    covered, kept = (_mostly_known if gaps else _complete_part)(np.isnan(spectra))
     if not covered.any():
         raise InputError("the library has no values on the bands of the data")
     if not kept.all():
         dropped = [name for name, keep in zip(names, kept, strict=True) if not keep]
         notes.append(
-            f"{len(dropped)} spectra with too many missing values are left out: {listing(dropped, 3)}."
+            f"{len(dropped)} components with too many missing values are left out: {listing(dropped, 3)}."
         )
     if not covered.all():
         notes.append(
             f"The library does not cover {np.sum(~covered)} of the {len(covered)} bands, which are left out."
         )
     W = np.ascontiguousarray(spectra[np.ix_(covered, kept)])
-    return AlignedLibrary(W, covered, tuple(np.array(names, dtype=object)[kept]), tuple(notes))
+    classes = tuple(library["class"].values[kept]) if "class" in library.coords else None
+    return AlignedLibrary(W, covered, tuple(np.array(names, dtype=object)[kept]), tuple(notes), classes)
 
 
 def _coordinate(array: Any, name: str) -> Any:
@@ -93,62 +112,78 @@ def _oriented(library: Any, data: Any) -> Any:
     bands_first = next((rows for rows, columns in clues if rows != columns), None)
     if bands_first is None and all(clues[-1]):
         raise InputError(
-            f"cannot tell whether the spectra of the {by(library.shape)} library are its columns or "
-            "its rows; pass --library-orientation columns or --library-orientation rows"
+            f"the components of the {by(library.shape)} library could be its columns or its rows; "
+            "pass `library_orientation='columns'` or `library_orientation='rows'`"
         )
     if bands_first is not False:
         return library
     notes = (
         *library.attrs["notes"],
-        "The library's rows are taken as its spectra, since they match the data.",
+        "The library's rows are taken as its components, since they match the data.",
     )
     return as_library(assemble(library.values.T, {"band": sides[1], "sample": sides[0]}, {"notes": notes}))
 
 
-def _by_wavelength(library: Any, data: Any, notes: list[str]) -> Floats | None:
-    centres, targets = _coordinate(library, "wavelength"), _coordinate(data, "wavelength")
+def _along_axis(library: Any, data: Any, notes: list[str]) -> Floats | None:
+    name, unit = "wavelength", " nm"
+    if not (name in library.coords and name in data.coords):
+        name, unit = "band", ""
+    axes = [_axis(side, name) for side in (library, data)]
+    centres, targets = axes
     if centres is None or targets is None:
         return None
-    widths, target_widths = _coordinate(library, "fwhm"), _coordinate(data, "fwhm")
+    titles = [side.attrs.get("band_axis", "wavelength (nm)") for side in (library, data)]
+    if not unit and _in_other_units(*titles):
+        raise InputError(
+            f"the library's axis is {titles[0]!r} and the data's {titles[1]!r}; convert one of them"
+        )
+    widths, target_widths = (_coordinate(side, "fwhm") if unit else None for side in (library, data))
     spectra, copied = resample(library.values, centres, widths, targets, target_widths)
     reached = ~np.isnan(spectra).all(axis=1)
     if not reached.any():
         raise InputError(
-            f"the library ({centres.min():g} to {centres.max():g} nm) has no values on the bands of the data "
-            f"({targets.min():g} to {targets.max():g} nm)"
+            f"the library ({centres.min():g} to {centres.max():g}{unit}) has no values on the bands of the "
+            f"data ({targets.min():g} to {targets.max():g}{unit})"
         )
     if (reached & ~copied).any():
         notes.append(f"The library is resampled from its {len(centres)} bands to those of the data.")
     return spectra
 
 
+def _axis(side: Any, name: str) -> Floats | None:
+    if name == "wavelength" or "band_axis" not in side.attrs:
+        return _coordinate(side, "wavelength")
+    return np.asarray(side["band"].values, np.float64)
+
+
+def _in_other_units(*titles: str) -> bool:
+    """Whether both headings say what they measure, and differ. Brackets hold a unit."""
+    if all(titles) and "axis" not in titles and len(set(map(wavelengths.is_heading, titles))) > 1:
+        return True
+    units = [re.search(r"[(\[](.+)[)\]]", unicodedata.normalize("NFKC", title).lower()) for title in titles]
+    return all(units) and len({"".join(sorted(re.findall(r"\w", unit[1])))[:9] for unit in units if unit}) > 1
+
+
 def _by_label(library: Any, data: Any, notes: list[str]) -> Floats | None:
     known, wanted = labels.labels_of(library, "band"), labels.labels_of(data, "band")
-    if not known or not wanted or known == wanted:
-        return None
-    known_keys, wanted_keys = labels.keys(known), labels.keys(wanted)
-    shared = set(known_keys) & set(wanted_keys)
-    # Band names in an image, and numbers from 0 or from 1, need not mean what a table's labels do.
-    if data.ndim == 3 or labels.are_counters(known) or labels.are_counters(wanted):
-        if len(shared) < min(len(known), len(wanted)):
-            return None
-    elif not shared:
-        raise InputError(
-            f"the labels of the library's bands ({listing(known, 3)}) match none of the data's "
-            f"({listing(wanted, 3)})"
-        )
-    for owner, given, keys in (("library", known, known_keys), ("data", wanted, wanted_keys)):
-        key, count = Counter(keys).most_common(1)[0]
-        if count > 1:
-            raise InputError(
-                f"cannot join by label: the {owner} has {given[keys.index(key)]!r} {count} times"
-            )
+    measured = ["wavelength" in side.coords or "band_axis" in side.attrs for side in (library, data)]
+    for side, axis, other in ((known, measured[0], wanted), (wanted, measured[1], known)):
+        if axis and (side is None or labels.numbers(side) is not None):
+            if labels.say_nothing(other):
+                return None
+            if side is None:
+                owner, option = ("library", "library_") if other is known else ("data", "")
+                raise InputError(
+                    f"the {owner} has labels for its bands ({listing(other, 3)}) but no wavelengths to match "
+                    f"the other's by; pass `{option}wavelengths`"
+                )
+    order = labels.matched(known, wanted, ("the library", "the data"), "bands")
+    if order is None or known == wanted:
+        return None if order is None else library.values
     notes.append("The library is joined to the data by label.")
-    if len(shared) < len(known):
-        notes.append(f"{len(known) - len(shared)} of the library's labels are not in the data.")
-    position = {key: index for index, key in enumerate(known_keys)}
-    padded = np.vstack([library.values, np.full(library.shape[1], np.nan)])
-    return padded[[position.get(key, -1) for key in wanted_keys]]
+    if spare := len(library) - (order >= 0).sum():
+        notes.append(f"{spare} of the library's labels are not in the data.")
+    return np.vstack([library.values, np.full(library.shape[1], np.nan)])[order]
 
 
 def _by_position(library: Any, data: Any, notes: list[str]) -> Floats:
@@ -156,9 +191,9 @@ def _by_position(library: Any, data: Any, notes: list[str]) -> Floats:
     selected, sensor_band = _coordinate(library, "selected"), _coordinate(data, "sensor_band")
     good = _coordinate(data, "good")
     if len(spectra) == count:
-        if ("wavelength" in library.coords) != (_coordinate(data, "wavelength") is not None):
+        if any(name in side.coords for name in ("wavelength", "band") for side in (library, data)):
             notes.append(
-                "Only one of the library and the data has wavelengths, so bands are matched in order."
+                "The library and the data share no labels or wavelengths, so bands are matched in order."
             )
         return spectra
     if selected is not None and selected.sum() == count:
@@ -174,10 +209,17 @@ def _by_position(library: Any, data: Any, notes: list[str]) -> Floats:
         return spread
     hint = "they have no wavelengths or labels in common to match them by"
     if spectra.shape[1] == count:
-        hint = "if the library's spectra are its rows, pass --library-orientation rows"
+        hint = "if the library's components are its rows, pass `library_orientation='rows'`"
     elif len(spectra) in data.shape[1:]:
-        hint = "try --orientation " + ("bands-first" if data.ndim == 3 else "rows")
+        hint = f"try `orientation={'bands-first' if data.ndim == 3 else 'rows'!r}`"
     raise InputError(f"the library has {len(spectra)} bands and the data {count}; {hint}")
+
+
+def _mostly_known(missing: Bools) -> tuple[Bools, Bools]:
+    """The components that have at least half of the library's bands, and the bands that any of them has."""
+    known = np.sum(~missing, axis=0)
+    kept = (known > 0) & (2 * known >= known.max())
+    return np.asarray(~missing[:, kept].all(axis=1)), kept
 
 
 def _complete_part(missing: Bools) -> tuple[Bools, Bools]:

@@ -1,118 +1,88 @@
-"""The regular middle of a long table, parsed by NumPy without a Python string for each cell.
+"""Many plain numbers at once, with no Python string for each. Anything irregular raises `ValueError`."""
 
-Not by pandas, which takes a third of `unicone check`'s time to import, and pads short rows silently.
-"""
-
-import csv
-import functools
-import itertools
-import re
-from collections.abc import Sequence
-from contextlib import suppress
+import io
+import sys
 from typing import Any
 
 import numpy as np
 
+from unicone._core import threads
 from unicone._core.arrays import Floats
-from unicone._core.records import record
+from unicone.io.tables.cells import split
+from unicone.io.tables.grid import MISSING
 
-# Titles, headers and footnotes are looked for this many lines from either end.
-_MARGIN = 200
-# Enough of a line to tell a row of numbers from a header.
-_OPENING_CHARACTERS = 400
-# A number whose mark cannot be one that groups thousands.
-_DECIMAL = re.compile(r"-?(?:0([.,])\d+|\d+([.,])(?:\d\d?|\d{4,}))")
-_TO_POINTS = str.maketrans(",.", ".?")
-
-
-@record
-class Block:
-    """Rows of equal length: a few leading cells as text, and all the others as numbers."""
-
-    rows: range
-    leading: np.ndarray
-    values: Floats
-    mark: str
+# pandas's time for each column outweighs that for its cells beyond this.
+_WIDE = 300
+# Python parses fewer bytes than these faster than pandas is called, or imported.
+_WORTH_A_CALL, _WORTH_AN_IMPORT = 40_000, 10_000_000
+_GAPS = ["", "nan", "NaN", *MISSING, *map(str.upper, MISSING)]
 
 
-class SplitOnDemand(Sequence[list[str]]):
-    """Lines as rows of cells."""
-
-    def __init__(self, lines: list[str], separator: str) -> None:
-        self.lines = lines
-        self.cells = functools.lru_cache(8)(lambda row: split(lines[row], separator))
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def __getitem__(self, row: Any) -> Any:
-        return self.cells(row)
+def repays(size: int) -> bool:
+    return size > (_WORTH_A_CALL if "pandas" in sys.modules else _WORTH_AN_IMPORT)
 
 
-def split(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+def plain_matrix(raw: bytes) -> Floats:
+    """A file of nothing but numbers, with one comma, tab or space between them."""
+    skeleton = raw.translate(None, b"0123456789.eE+-\r").rstrip(b"\n") + b"\n"
+    line = skeleton[: skeleton.index(b"\n") + 1]
+    rows = len(skeleton) // len(line)
+    if set(line[:-1]) not in ({44}, {9}, {32}) or skeleton != line * rows:
+        raise ValueError("not plain")
+    if repays(len(raw)):
+        return _flat(raw.replace(line[:1], b"\n"), ".").reshape(rows, len(line))
+    return np.array(raw.replace(b",", b" ").split(), np.float64).reshape(rows, len(line))
 
 
-def find_block(lines: list[str], separator: str, *, doubtful: bool) -> Block | None:
-    """None if any line between the margins is irregular, or has a cell that is not a plain number or a gap.
-
-    If the decimal mark is `doubtful`, the middle line must prove it.
-    """
-    middle = len(lines) // 2
-    cells = split(lines[middle], separator)
-    marks = {proof[1] or proof[2] for proof in map(_DECIMAL.fullmatch, cells[:_MARGIN]) if proof}
-    mark = min(marks, default=".")
-    if (doubtful and len(marks) != 1) or mark == separator:
-        return None
-    leading, width = _leading_cells(lines[middle], separator, mark), len(cells)
-    if leading >= width or any(line.count('"') % 2 for line in lines if '"' in line):
-        return None
-
-    def regular(row: int) -> bool:
-        line = lines[row]
-        gaps = len(line.split()) - 1 if separator == " " else line.count(separator)
-        return gaps == width - 1 and _leading_cells(line, separator, mark) <= leading
-
-    first = next(filter(regular, range(min(middle, _MARGIN))), middle)
-    last = next(filter(regular, reversed(range(len(lines))[-_MARGIN:])), middle)
-    try:
-        labels, values = _parsed(lines[first : last + 1], separator, mark, leading, width)
-    except ValueError:
-        return None
-    # NumPy sees quotation marks only at the very start of a cell.
-    if len(values) != last + 1 - first or '"' in "".join(labels.ravel().tolist()):
-        return None
-    return Block(range(first, last + 1), labels, values, mark)
+def parse(pieces: tuple[str, ...], separator: str, mark: str, width: int, worded: list[int]) -> list[Any]:
+    """For each piece, the columns of numbers, and the columns at the positions `worded` as lists of text."""
+    reader = _wide if width > _WIDE and separator != " " else _tall
+    return threads.run(lambda piece: reader(piece, separator, mark, width, worded), pieces)
 
 
-def _parsed(
-    lines: list[str], separator: str, mark: str, leading: int, width: int
-) -> tuple[np.ndarray, Floats]:
-    load: Any = functools.partial(
-        np.loadtxt, delimiter=separator.strip(" ") or None, quotechar='"', comments=None
+def _read(raw: bytes, mark: str, **options: Any) -> Any:
+    import pandas as pd
+
+    # Before 3.1, the default parser is off by a bit in the last place.
+    if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
+        options["float_precision"] = "round_trip"
+    return pd.read_csv(io.BytesIO(raw), header=None, decimal=mark, keep_default_na=False, **options)
+
+
+def _flat(raw: bytes, mark: str, **options: Any) -> Floats:
+    return _read(raw, mark, sep="\0", dtype=np.float64, na_values=_GAPS, **options).to_numpy(copy=True)
+
+
+def _tall(piece: str, separator: str, mark: str, width: int, worded: list[int]) -> Any:
+    numeric = [column for column in range(width) if column not in worded]
+    frame = _read(
+        piece.encode(),
+        mark,
+        sep=r"\s+" if separator == " " else separator,
+        skipinitialspace=True,
+        dtype=dict.fromkeys(numeric, np.float64) | dict.fromkeys(worded, object),
+        na_values=dict.fromkeys(numeric, _GAPS),
     )
-    dtype = np.dtype([("leading", object, (leading,)), ("values", np.float64, (width - leading,))])
-    if mark == ".":
-        with suppress(ValueError):
-            parsed = load(lines, dtype, ndmin=1)
-            return parsed["leading"], parsed["values"]
-    # NumPy knows neither gaps nor decimal commas, so it is shown the numbers respelt, and the labels apart.
-    text = "\n".join([*lines, ""])
-    text = text.translate(_TO_POINTS) if mark == "," else text
-    for gap, end in itertools.product(("", "", "NA", "NA"), (separator, "\n")) if separator != " " else ():
-        text = text.replace(f"{separator}{gap}{end}", f"{separator}nan{end}")
-    values = load(text.split("\n"), dtype, ndmin=1)["values"]
-    if np.isnan(values).all(axis=0).any() or np.isnan(values[[0, -1]]).any():
-        raise ValueError("empty columns, titles and footnotes need their gaps told from NaN")
-    return load(lines, object, usecols=range(leading), ndmin=2), values
+    if frame.shape[1] != width:
+        raise ValueError("irregular")
+    columns = [frame[column].to_numpy() for column in range(width)]
+    texts = [columns[column].tolist() for column in worded]
+    # pandas pads short rows, and keeps rows of nothing but separators.
+    if (columns[-1] == "" if width - 1 in worded else np.isnan(columns[-1])).any():
+        rows = piece.split("\n")[:-1]
+        if any(len(row) != width or not any(row) for row in split(rows, separator) if row):
+            raise ValueError("irregular")
+    return [columns[column] for column in numeric], texts
 
 
-def _leading_cells(line: str, separator: str, mark: str) -> int:
-    """The count of cells before the numbers. The first cell may be a label even if it is a number."""
-    cells = split(line[:_OPENING_CHARACTERS], separator)[: -1 if len(line) > _OPENING_CHARACTERS else None]
-    for count in range(len(cells), 1, -1):
-        try:
-            float(cells[count - 1].replace(mark, "."))
-        except ValueError:
-            return count
-    return 1
+def _wide(piece: str, separator: str, mark: str, width: int, worded: list[int]) -> Any:
+    count = len(worded)
+    lines = [line.split(separator, count) for line in piece.split("\n")[:-1]]
+    if worded != list(range(count)) or any(line[-1].count(separator) != width - count - 1 for line in lines):
+        raise ValueError("irregular")
+    labels = list(split((separator.join(line[:-1]) + separator for line in lines), separator))
+    raw = "".join(line[-1] + "\n" for line in lines).replace(separator, "\n").encode()
+    values = _flat(raw, mark, skip_blank_lines=False).reshape(len(lines), -1)
+    if np.isnan(values).all(axis=1).any():
+        raise ValueError("irregular")
+    return values.T, [[row[column] for row in labels] for column in worded]

@@ -1,141 +1,133 @@
 """A text file or a sheet as rows of cells."""
 
 import csv
-import itertools
 import re
 import warnings
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from typing import Any
 
 from unicone._core.records import record
 from unicone.io import limits
 from unicone.io.locations import Location, listing
-from unicone.io.tables.bulk import Block, SplitOnDemand, find_block, split
 
 WORKBOOKS = (".xlsx", ".xlsm")
 
 _SAMPLE_LINES = 20
-_SHORT_TEXT = 20_000
-_SEPARATORS = ("\t", ";", "|", ",")
+# The layout of a long file is found from its ends, each of at least so many characters and lines.
+_HEAD, _TAIL = (12_000, 12), (1_000, 5)
 _NUMBER = re.compile(r"\s*[-+]?(?:\d[\d.,]*|\.\d+)(?:[eE][-+]?\d+)?\s*")
 _TWO_NUMBERS = re.compile(r"\d+(?:[eE][-+]?\d+)? +[-+]?\d+")
-_QUOTED_COMMA = re.compile(r'"[-+\d.]*\d,\d')
-_ENVI_COLUMN = re.compile(r"^Column\s\d+:\s(.*?)(?:~~\d+)?\s*$", re.MULTILINE)
+_ENVI_COLUMN = re.compile(r"Column\s\d+:\s(.*?)(?:~~\d+)?\s*$")
+_COMMENT = re.compile(r"#(\s|$)")
 
 
 @record
 class Cells:
-    """The rows that are not empty, their line numbers and their lengths. A sheet has no separator."""
+    """The rows that are not empty, and their line numbers. A sheet has no separator, and may hold floats.
 
-    rows: Sequence[list[str]]
+    The `middle` of a long file is left as text, in pieces, and belongs before the row `cut`.
+    """
+
+    rows: list[list[Any]]
     lines: list[int]
-    lengths: list[int]
     separator: str = ""
-    block: Block | None = None
+    middle: tuple[str, ...] = ()
+    cut: int = 0
 
 
-def read_cells(location: Location) -> Cells:
-    cells = _sheet(location) if location.suffix in WORKBOOKS else _text(location)
-    size = len(cells.rows) * max(cells.lengths, default=0)
+def read_bytes(location: Location) -> bytes:
+    size = location.path.stat().st_size
+    what = "bytes, to be read as text (an ENVI image needs its .hdr)"
+    limits.require_within(location, what, size, limits.TEXT_BYTES)
+    return location.path.read_bytes()
+
+
+def read_cells(location: Location, *, abridged: bool = False) -> Cells:
+    cells = _sheet(location) if location.suffix in WORKBOOKS else _text(location, abridged)
+    size = len(cells.rows) * max(map(len, cells.rows), default=0)
     limits.require_within(location, "cells", size, limits.TABLE_CELLS)
     return cells
 
 
-def _read_text(location: Location) -> str:
-    size = location.path.stat().st_size
-    limits.require_within(
-        location, "bytes, to be read as text (an ENVI image needs its .hdr)", size, limits.TEXT_BYTES
-    )
-    try:
-        return location.path.read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
+def split(lines: Iterable[str], separator: str) -> Any:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _text(location: Location, abridged: bool) -> Cells:
+    from bs4 import UnicodeDammit
+
+    text = UnicodeDammit(read_bytes(location), user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
+    if not text or "\0" in text:
         raise location.error(
-            "this is not UTF-8 text or a known format; save a table as UTF-8, uncompressed, keep an ENVI "
-            "image beside its .hdr file, and convert other images with gdal_translate"
-        ) from error
-
-
-def _text(location: Location) -> Cells:
-    text = _read_text(location)
-    separator = _separator(text)
+            "this is not text or a known format; uncompress a table, keep an ENVI image beside its .hdr "
+            "file, and convert other images with gdal_translate"
+        )
+    text = text if "\n" in text else text.replace("\r", "\n")
+    end = len(text) - len(text[-100_000:]) + len(text[-100_000:].rstrip(" \t,;|\r\n"))
+    tail = text.rfind("\n", 0, max(end - _TAIL[0], 0)) + 1
+    while tail and text.count("\n", tail, end) < _TAIL[1]:
+        tail = text.rfind("\n", 0, tail - 1) + 1
+    separator = _separator(text[tail:].split("\n"))
     if len(text) > limits.TABLE_CELLS:
         size = sum(1 for _ in re.finditer(r"\S+", text)) if separator == " " else text.count(separator)
         limits.require_within(location, "cells", max(size, text.count("\n")), limits.TABLE_CELLS)
-    names = _ENVI_COLUMN.findall(text) if re.match(r".{0,20}ENVI\sASCII\sPlot", text) else []
-    lines = _lines(text, separator)
-    doubtful = bool(_QUOTED_COMMA.search(text)) if separator == "," else "," in text
-    doubtful |= separator == ";" and "." in text
-    if len(text) > _SHORT_TEXT and not names and (cells := _in_bulk(lines, separator, doubtful=doubtful)):
-        return cells
-    reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
-    rows, numbers = [], []
-    for row in reader:
-        if any(map(str.strip, row)):
-            rows.append(row)
-            numbers.append(reader.line_num)
-    if names:
-        rows, numbers = [names, *rows[len(names) + 1 :]], numbers[len(names) :]
-    return Cells(rows, numbers, list(map(len, rows)), separator)
+    cuts = [text.find("\n", _HEAD[0]) + 1]
+    while 0 < cuts[0] < tail and text.count("\n", 0, cuts[0]) < _HEAD[1]:
+        cuts[0] = text.find("\n", cuts[0]) + 1
+    if not (abridged and 0 < 3 * cuts[0] < tail):
+        return Cells(*_rows(text, separator), separator)
+    while cuts[-1] < tail:
+        cuts.append(min(text.find("\n", cuts[-1] + 2**21) + 1 or tail, tail))
+    (head, lines), (foot, _) = _rows(text[: cuts[0]], separator), _rows(text[tail:], separator)
+    middle = tuple(text[start:stop] for start, stop in zip(cuts, cuts[1:], strict=False))  # noqa: RUF007
+    return Cells(head + foot, lines + [0] * len(foot), separator, middle, len(head))
 
 
-def _in_bulk(lines: list[str], separator: str, *, doubtful: bool) -> Cells | None:
-    blank = f'{separator} \t"'
-    numbers = [number for number, line in enumerate(lines, 1) if line.lstrip(blank)]
-    rows = SplitOnDemand([lines[number - 1] for number in numbers], separator)
-    block = find_block(rows.lines, separator, doubtful=doubtful) if numbers else None
-    if block is None:
-        return None
-    lengths = [block.leading.shape[1] + block.values.shape[1]] * len(rows)
-    for row in (*range(block.rows.start), *range(block.rows.stop, len(rows))):
-        if not any(map(str.strip, rows[row])):
-            return None
-        lengths[row] = len(rows[row])
-    return Cells(rows, numbers, lengths, separator, block)
-
-
-def _lines(text: str, separator: str) -> list[str]:
-    """Blanks Excel's `sep=` line, and opening comments but the last, where NumPy puts a header."""
+def _rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
+    """Without Excel's `sep=` line and comments, but for the last opening one, where NumPy puts a header."""
     lines = text.split("\n")
-    if re.fullmatch("sep=.", lines[0]):
+    if re.fullmatch(r"sep=.\r?", lines[0]):
         lines[0] = ""
-    if count := len(list(itertools.takewhile(re.compile("#( |$)").match, lines))):
-        last = lines[count - 1][2:]
-        lines[:count] = [""] * (count - 1) + ["" if _NUMBER.fullmatch(last.split(separator)[0]) else last]
-    return [line.replace("\t", " ").strip() for line in lines] if separator == " " else lines
+    opening = next((index for index, line in enumerate(lines) if not _COMMENT.match(line)), 0)
+    if opening:
+        last = lines[opening - 1][2:]
+        lines[:opening] = [""] * (opening - 1) + ["" if _NUMBER.fullmatch(last.split(separator)[0]) else last]
+    if "ENVI ASCII Plot" in lines[0]:
+        names = [match[1].replace('"', '""') for match in map(_ENVI_COLUMN.match, lines) if match]
+        lines[: len(names) + 1] = [""] * len(names) + [separator.join(f'"{name}"' for name in names)]
+    reader = split((line + "\n" for line in lines), separator)
+    found = [(row, reader.line_num) for row in reader if any(map(str.strip, row))]
+    return [row for row, _ in found], [line for _, line in found]
 
 
-def _separator(text: str) -> str:
+def _separator(lines: list[str]) -> str:
     """The separator that leaves the most digits in cells that are numbers, on the last lines.
 
     Labels have spaces in them, so spaces separate only where nothing else does.
     """
-    sample: list[str] = []
-    end = len(text)
-    while end > 0 and len(sample) < _SAMPLE_LINES:
-        start = text.rfind("\n", 0, end) + 1
-        if (line := text[start : min(end, start + 2000)]).strip(" \t,;|"):
-            sample.append(line)
-        end = start - 1
+    sample = [line[:300].rstrip("\r") for line in lines if line.strip(" \t,;|\r")][-_SAMPLE_LINES:]
+    text = "".join(sample)
     trials = {
-        separator: [split(_lines(line, separator)[0], separator) for line in sample]
-        for separator in (*_SEPARATORS, " ")
+        mark: [next(split([line], mark)) for line in sample] for mark in "\t;|, " if mark in f"{text}, "
     }
 
     def merit(separator: str) -> tuple[int, bool]:
-        rows = [row for row in trials[separator] if any(map(_is_number, row))]
-        digits = sum(map(str.isdigit, "".join(cell for row in rows for cell in filter(_is_number, row))))
-        return digits, 2 * sum(len(row) > 1 for row in rows) > len(rows)
+        rows = [(row, numbers) for row in trials[separator] if (numbers := "".join(filter(_is_number, row)))]
+        digits = sum(map(str.isdigit, "".join(numbers for _, numbers in rows)))
+        return digits, 2 * sum(len(row) > 1 for row, _ in rows) > len(rows)
 
-    best = max(_SEPARATORS, key=merit)
+    merits = {separator: merit(separator) for separator in trials}
+    best = max((separator for separator in trials if separator != " "), key=merits.__getitem__)
     # Decimal commas between spaces leave cells such as "5 2".
     torn = best == "," and any(_TWO_NUMBERS.fullmatch(cell) for row in trials[best] for cell in row[1:])
-    if (merit(best)[1] and not torn) or merit(best) >= merit(" "):
-        return best
-    return " "
+    return best if (merits[best][1] and not torn) or merits[best] >= merits[" "] else " "
 
 
 def _is_number(cell: str) -> bool:
-    is_list = cell.rstrip().endswith(",") or cell.count(",") > 1 + len(re.findall(r",\d{3}\b", cell))
+    is_list = "," in cell and (cell.rstrip()[-1] == "," or len(re.findall(r",(?!\d{3}\b)", cell)) > 1)
     return bool(_NUMBER.fullmatch(cell)) and not is_list
 
 
@@ -149,17 +141,11 @@ def _sheet(location: Location) -> Cells:
         # openpyxl warns of styles and extensions that it leaves out.
         warnings.simplefilter("ignore", UserWarning)
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-        wanted = [
-            sheet
-            for sheet in book.worksheets
-            if location.name is None or sheet.title.casefold() == location.name.casefold()
-        ]
+        name = location.name and location.name.casefold()
+        wanted = [sheet for sheet in book.worksheets if name in (None, sheet.title.casefold())]
         if not wanted:
             raise location.error(f"it has no sheet {location.name!r}, only {listing(book.sheetnames)}")
-        for sheet in wanted:
-            # Some programs record a wrong extent, at which openpyxl would stop.
-            sheet.reset_dimensions()
-        found = {sheet.title: _sheet_cells(location, sheet.iter_rows(values_only=True)) for sheet in wanted}
+        found = {sheet.title: _sheet_cells(location, sheet) for sheet in wanted}
     tables = [title for title, cells in found.items() if _has_numbers(cells)]
     if len(tables) > 1:
         raise location.error(
@@ -168,20 +154,21 @@ def _sheet(location: Location) -> Cells:
     return found[tables[0] if tables else wanted[0].title]
 
 
-def _sheet_cells(location: Location, values: Iterable[tuple[object, ...]]) -> Cells:
-    rows: list[list[str]] = []
+def _sheet_cells(location: Location, sheet: Any) -> Cells:
+    # Some programs record a wrong extent, at which openpyxl would stop.
+    sheet.reset_dimensions()
+    rows: list[list[Any]] = []
     lines, width = [], 0
-    for line, row in enumerate(values, 1):
-        cells = ["" if value is None else str(value) for value in row]
-        if any(map(str.strip, cells)):
+    for line, row in enumerate(sheet.iter_rows(values_only=True), 1):
+        cells = ["" if value is None else value if type(value) is float else str(value) for value in row]
+        if any(type(cell) is float or cell.strip() for cell in cells):
             rows.append(cells)
             lines.append(line)
             width = max(width, len(cells))
             limits.require_within(location, "cells or more", len(rows) * width, limits.TABLE_CELLS)
-    return Cells([row + [""] * (width - len(row)) for row in rows], lines, [width] * len(rows))
+    return Cells([row + [""] * (width - len(row)) for row in rows], lines)
 
 
 def _has_numbers(cells: Cells) -> bool:
-    return sum(any(map(_NUMBER.fullmatch, row)) for row in cells.rows[-_SAMPLE_LINES:]) >= min(
-        2, len(cells.rows) or 1
-    )
+    numbered = sum(any(_NUMBER.fullmatch(str(cell)) for cell in row) for row in cells.rows[-_SAMPLE_LINES:])
+    return numbered >= min(2, len(cells.rows) or 1)

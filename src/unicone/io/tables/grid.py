@@ -1,7 +1,6 @@
 """Cells as numbers. Python's `float` rounds correctly, so a double printed in full comes back exactly."""
 
 import array
-import enum
 import math
 import re
 import string
@@ -14,117 +13,85 @@ from unicone._core.records import record
 from unicone.io.locations import Location
 from unicone.io.tables.cells import Cells
 
-#: A label that a spreadsheet would run as a formula is written with an apostrophe before it.
-FORMULA = re.compile(r"'*\s*[-=+@]")
+#: The kinds of cell. A gap is a word for a missing number.
+BLANK, NUMBER, GAP, TEXT = range(4)
+MISSING = {"na", "n/a", "#n/a", "<na>", "null", "none"}
+#: Where a spreadsheet could find a formula in a label, whichever separator it splits at. An apostrophe is
+#: written there.
+FORMULA = r"""(^|[;|\t\r\n]){}(?=['"\s]*[-=+@])"""
+#: Text that was meant as a number, such as 12%, <0.1 or 1/3.
+SPOILED = re.compile(r"[-+($€£<>~'=\s]*[.,]?\d[\d.,' ]*(?:[eE][-+]?\d*)?(?:/\d+)?\s*[%)€*-]?")
 
-_MISSING = {"na", "n/a", "#n/a", "<na>", "null", "none"}
-_GAP = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}]"
+_SPACE = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}]"
 
 
 def _number_pattern(mark: str, group: str) -> re.Pattern[str]:
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:(?:[{group}]|{_GAP})\d{{3}})+)"
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:(?:[{group}]|{_SPACE})\d{{3}})+)"
     return re.compile(rf"\s*[-+\N{{MINUS SIGN}}]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?\s*")
 
 
 _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 # No number or word for a missing one starts so, which spares most labels a closer look.
 _WORD_OPENERS = frozenset(string.ascii_letters) - {"n", "N"}
-_LOCAL = re.compile(f"{_GAP}|,")
-_NOT_DIGITS = re.compile(f"{_GAP}|[.,]")
-
-
-class Kind(enum.IntEnum):
-    BLANK = 0
-    NUMBER = 1
-    MISSING = 2
-    TEXT = 3
+_NOT_DIGITS = re.compile(f"{_SPACE}|[.,]")
 
 
 @record
 class Grid:
-    """A rectangle of cells, with the kind of each, and its value or NaN."""
+    """A rectangle of cells, with the text and the kind of each, and its value or NaN."""
 
     location: Location
     cells: Cells
+    mark: str
+    texts: np.ndarray
     values: Floats
     kinds: np.ndarray
 
-    def text(self, row: int, column: int) -> str:
-        cells = self.cells.rows[row]
-        return _unescaped(cells[column]) if column < len(cells) else ""
-
-    def label(self, row: int, column: int) -> str:
-        return self._plain(self.text(row, column), row, column)
-
-    def labels(self, rows: range, column: int) -> list[str]:
-        block = self.cells.block
-        if block is None or column >= block.leading.shape[1]:
-            texts = [self.text(row, column) for row in rows]
-        else:
-            leading = block.leading[:, column].tolist()
-            first, inside = block.rows.start, block.rows
-            texts = [
-                _unescaped(leading[row - first]) if row in inside else self.text(row, column) for row in rows
-            ]
-        if not _LOCAL.search("".join(texts)):
+    def labels(self, rows: int | slice, columns: int | slice) -> list[str]:
+        """One row or column as text, but a number such as 1.008,5 as Python writes it."""
+        texts = cleaned(self.texts[rows, columns].tolist())
+        local = ".," if self.mark == "," else ","
+        if not any(sign in "".join(texts) for sign in local):
             return texts
-        return [self._plain(text, row, column) for row, text in zip(rows, texts, strict=True)]
-
-    def _plain(self, text: str, row: int, column: int) -> str:
-        """The cell's text, but a number such as 1.008,5 as Python writes it."""
-        number = self.values.item(row, column)
-        return repr(number).removesuffix(".0") if math.isfinite(number) and _LOCAL.search(text) else text
+        return [
+            text if math.isnan(value) or set(local).isdisjoint(text) else repr(value).removesuffix(".0")
+            for text, value in zip(texts, self.values[rows, columns].tolist(), strict=True)
+        ]
 
     def error(self, row: int, cause: str) -> InputError:
         return self.location.error(f"line {self.cells.lines[row]} {cause}")
 
-    def not_a_number(self, row: int, column: int) -> InputError:
-        text = self.text(row, column)
+    def not_a_number(self, row: int, column: int, advice: str = "") -> InputError:
+        text = self.texts[row, column].strip()
         mixed = any(pattern.fullmatch(text) for pattern in _PATTERNS.values())
         cause = "whose decimal mark is not the one in other cells" if mixed else "which is not a number"
-        return self.error(row, f"has {text[:40]!r} in column {column + 1}, {cause}")
+        return self.error(row, f"has {text[:40]!r} in column {column + 1}, {cause}{advice}")
 
 
-def _unescaped(cell: str) -> str:
-    text = cell.strip()
-    return text[1:] if text.startswith("'") and FORMULA.match(text) else text
+def cleaned(texts: list[str]) -> list[str]:
+    texts = list(map(str.strip, texts))
+    return [re.sub(FORMULA.format("'"), r"\1", text) for text in texts] if "'" in "".join(texts) else texts
 
 
 def parse_grid(location: Location, cells: Cells) -> Grid:
-    width, block = max(cells.lengths, default=0), cells.block
-    bulk = block.rows if block else range(0)
-    others = [*range(bulk.start), *range(bulk.stop, len(cells.rows))]
-    flat = [cell for row in others for cell in cells.rows[row] + [""] * (width - cells.lengths[row])]
-    mark = block.mark if block else _decimal_mark(location, cells, flat, width)
-    values = np.full((len(cells.rows), width), np.nan)
-    kinds = np.full(values.shape, Kind.BLANK, np.uint8)
-    values[others], kinds[others] = (part.reshape(len(others), width) for part in _parse(flat, mark))
-    if block:
-        rows, split = slice(bulk.start, bulk.stop), block.leading.shape[1]
-        leading = (part.reshape(-1, split) for part in _parse(block.leading.ravel().tolist(), mark))
-        values[rows, :split], kinds[rows, :split] = leading
-        rest = rows, slice(split, split + block.values.shape[1])
-        values[rest], kinds[rest] = block.values, _kinds_of(block.values)
-    return Grid(location, cells, values, kinds)
-
-
-def _kinds_of(values: Floats) -> np.ndarray:
-    return np.where(np.isnan(values), np.uint8(Kind.MISSING), np.uint8(Kind.NUMBER))
-
-
-def _parse(flat: list[str], mark: str) -> tuple[Floats, np.ndarray]:
+    shape = len(cells.rows), max(map(len, cells.rows), default=0)
+    flat = [cell for row in cells.rows for cell in row + [""] * (shape[1] - len(row))]
+    mark = _decimal_mark(location, cells, flat, shape[1])
+    if not cells.separator:
+        flat = [cell if isinstance(cell, str) else repr(cell).replace(".", mark) for cell in flat]
     # `float` would take 1_2 for twelve. With decimal commas, a point is left to the slow path too.
     if mark == ",":
         plain = ["?" if "_" in cell or "." in cell else cell.replace(",", ".") for cell in flat]
     else:
         plain = ["?" if "_" in cell else cell for cell in flat]
     values, odd = _floats(plain)
-    kinds = _kinds_of(values)
-    kinds[odd] = Kind.TEXT
-    odd = [index for index in odd if flat[index][:1] not in _WORD_OPENERS]
+    kinds = np.where(np.isnan(values), np.uint8(GAP), np.uint8(NUMBER))
+    kinds[odd] = TEXT
     for index in odd:
-        kinds[index], values[index] = _interpret(flat[index].strip(), mark)
-    return values, kinds
+        if flat[index][:1] not in _WORD_OPENERS:
+            kinds[index], values[index] = _interpret(flat[index].strip(), mark)
+    texts = np.array(flat, object).reshape(shape)
+    return Grid(location, cells, mark, texts, values.reshape(shape), kinds.reshape(shape))
 
 
 def _floats(cells: list[str]) -> tuple[Floats, list[int]]:
@@ -139,26 +106,21 @@ def _floats(cells: list[str]) -> tuple[Floats, list[int]]:
     return np.frombuffer(values), odd
 
 
-def _interpret(cell: str, mark: str) -> tuple[Kind, float]:
-    if not cell:
-        return Kind.BLANK, math.nan
-    if cell.lower() in _MISSING:
-        return Kind.MISSING, math.nan
+def _interpret(cell: str, mark: str) -> tuple[int, float]:
     if not _PATTERNS[mark].fullmatch(cell):
-        return Kind.TEXT, math.nan
+        return (BLANK if not cell else GAP if cell.lower() in MISSING else TEXT), math.nan
     plain = _NOT_DIGITS.sub(lambda match: "." if match[0] == mark else "", cell)
-    return Kind.NUMBER, float(plain.replace("\N{MINUS SIGN}", "-"))
+    return NUMBER, float(plain.replace("\N{MINUS SIGN}", "-"))
 
 
 def _decimal_mark(location: Location, cells: Cells, flat: list[str], width: int) -> str:
     """The mark that the cells prove. 1,234 and 1.234 prove nothing: either could group thousands."""
-    with_comma = [cell for cell in flat if "," in cell]
-    if not with_comma and cells.separator != ";":
+    texts = flat if cells.separator else [cell for cell in flat if isinstance(cell, str)]
+    if cells.separator != ";" and "," not in "".join(texts):
         return "."
-    with_point = [cell for cell in flat if "." in cell]
     votes, doubtful = {".": 0, ",": 0}, []
-    for marked in (with_comma, with_point):
-        stride = 1 + len(marked) // 5000
+    for marked in ([cell for cell in texts if sign in cell] for sign in ",."):
+        stride = 1 + len(marked) // 500
         for cell in marked[::stride]:
             fits = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(cell)]
             if len(fits) == 1:

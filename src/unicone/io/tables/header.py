@@ -1,6 +1,9 @@
-"""Which rows of a grid are titles, the header, the body and footnotes."""
+"""Which rows of a grid are titles, the header, the body and footnotes.
 
-import itertools
+The last rows show which columns hold numbers. The body reaches up from there to the first row with text in
+those columns. No row that looks like the body is ever skipped.
+"""
+
 import re
 
 import numpy as np
@@ -8,201 +11,289 @@ import numpy as np
 from unicone._core.arrays import Ints
 from unicone._core.records import record
 from unicone.io import wavelengths
-from unicone.io.tables import headings
-from unicone.io.tables.grid import Grid, Kind
+from unicone.io.tables import headings, runs
+from unicone.io.tables.grid import BLANK, GAP, NUMBER, SPOILED, TEXT, Grid
+from unicone.io.tables.table import Layout
 
-#: Text that was meant as a number, such as 12%, <0.1 or 1/3. It is never taken for a label.
-SPOILED_NUMBER = re.compile(r"[-+($€£<>~'=\s]*[.,]?\d[\d.,' ]*(?:[eE][-+]?\d*)?(?:/\d+)?\s*[%)€*-]?")
-
-_UNIT = re.compile(r"[(\[].*[)\]]|[-%1]?|nm|.m|a\.?u\.?")
-# The last rows with numbers show which columns are numeric, whatever stands above the table.
-_TAIL = 5
-# Fewer pairs of a key and a number, above a table of two columns, are more likely a slip in the data.
-_METADATA_ROWS = 3
-# pandas heads unnamed columns 0, 1, 2 and so on. A shorter run is common in data.
-_DEFAULT_NAMES = 5
-_LONG_COUNT = 10
-# A matrix with fewer cells may have been typed, and may start 0, 1, 2 by chance.
-_BY_HAND = 30
+_UNIT = re.compile(r"[(\[].*[)\]]|[-%1]?|.m|a\.?u\.?|counts|.*(?:/[^\d\s]+\d?|-1)", re.IGNORECASE)
+# So many rows show what the body is like.
+_ROWS = 5
+# A shorter count is common in data.
+_LONG_COUNT = 5
 
 
 @record
 class Extent:
-    """The rows of the body, and the headings above them, one for each column of the grid."""
+    """The rows of the body, a heading for each column of the grid, and the rows that are neither."""
 
-    body: range
-    header: int | None
-    headings: list[str] | None
+    body: slice
+    names: list[str] | None
+    skipped: list[int]
+    note: str = ""
 
 
-def find_extent(grid: Grid) -> Extent:
-    numbered = np.flatnonzero((grid.kinds == Kind.NUMBER).any(axis=1))
+def find_extent(grid: Grid, layout: Layout) -> Extent:
+    numbered = np.flatnonzero((grid.kinds == NUMBER).any(axis=1))
     if not numbered.size:
         raise grid.location.error("it holds no numbers")
-    valued = (grid.kinds == Kind.NUMBER) | (grid.kinds == Kind.MISSING)
-    tail = valued[numbered[-_TAIL:]].sum(axis=0)
-    numeric = np.flatnonzero(2 * tail >= tail.max())
-    clean = ~(grid.kinds[:, numeric] == Kind.TEXT).any(axis=1)
-    first = int(np.argmax(valued[:, numeric].sum(axis=1)))
-    top = first
-    while top and clean[top - 1]:
-        top -= 1
-    header = _above_mixed_labels(grid, top - 1, numeric)
-    if header is None and top:
-        header = _named_header(grid, top - 1, first, numeric)
-    if header is None:
-        header = next((row for row in range(top, first + 1) if _is_numbered_header(grid, row, numeric)), None)
-    start = header + 1 if header is not None else top + int(np.argmax(valued[top:, numeric].any(axis=1)))
-    body = range(start, _end(grid, valued.any(axis=1), start))
-    if not body:
-        raise grid.location.error("it has a header but no rows of numbers")
-    last = start - 1
-    if last > 0 and _is_units(grid, last, numeric) and _is_names(grid, last - 1, first, numeric):
-        header = last - 1
-    if header is None:
-        return Extent(body, None, None)
-    names = [grid.label(header, column) for column in range(grid.kinds.shape[1])]
-    return Extent(body, header, ["", *names[:-1]] if _lacks_corner(grid, header, body[0]) else names)
+    valued = (grid.kinds == NUMBER) | (grid.kinds == GAP)
+    tail = valued[numbered[-_ROWS:]].sum(axis=0)
+    numeric, end = np.flatnonzero(2 * tail >= tail.max()), _end(grid, valued)
+    top, numeric = _top(grid, numeric, end)
+    first = top + int(np.argmax(valued[top:end, numeric].sum(axis=1)))
+    above = _Above(grid, layout, numeric, first, end)
+    header, names = above.worded(top)
+    start, note = top, ""
+    if names is None:
+        start += int(np.argmax(valued[top:end, numeric].any(axis=1)))
+        for row in range(max(top - 1, 0), first + 1):
+            if names := above.numbered(row):
+                header, start = row, row + 1
+                note = f"Line {grid.cells.lines[row]} is taken as the header; if it is data, pass "
+                note += f"`{layout.prefix}header=False`."
+                note = "" if layout.header or not names[0] or headings.names_labels(names[0]) else note
+                break
+    above.require_nothing_lost(header, start, top)
+    skipped = [row for row in (*range(start), *range(end, len(valued))) if row != header]
+    return Extent(slice(start, end), names, skipped, note)
 
 
-def _above_mixed_labels(grid: Grid, row: int, numeric: Ints) -> int | None:
-    """The header of a column of labels that look numeric only because the last few are numbers."""
-    while len(numeric) > 2 and row >= 0 and not headings.names_labels(grid.text(row, numeric[0])):
-        if (grid.kinds[row, numeric[1:]] != Kind.NUMBER).any():
-            return None
-        row -= 1
-    return row if len(numeric) > 2 and row >= 0 and grid.kinds[row, numeric[1:]].all() else None
-
-
-def _named_header(grid: Grid, row: int, first: int, numeric: Ints) -> int | None:
-    """`row`, which has text above numbers, if it is the header; None if it is a title."""
-    kinds = grid.kinds[row, numeric]
-    texts, numbers = numeric[kinds == Kind.TEXT], numeric[kinds == Kind.NUMBER]
-    opening = int(np.argmax(grid.kinds[row] != Kind.BLANK))
-    spoiled = any(SPOILED_NUMBER.fullmatch(grid.text(row, column)) for column in texts)
-    if not _covers(grid, row, first, numeric):
-        fits = grid.cells.lengths[row] == grid.cells.lengths[first]
-        numerous = (grid.kinds[row] == Kind.NUMBER).sum() >= max(3, len(numeric))
-        if numerous or (fits and grid.kinds[row, opening] == Kind.NUMBER):
-            raise grid.not_a_number(row, texts[0])
-        _require_title(grid, row, first, numeric)
-        return None
-    if headings.names_labels(grid.text(row, opening)) or wavelengths.plausible(grid.values[row, numbers]):
-        return row
-    if opening > np.argmax(grid.kinds[first] != Kind.BLANK) or (not spoiled and len(texts) > len(numbers)):
-        return row
-    if not spoiled and row >= _METADATA_ROWS and list(kinds) == [Kind.TEXT, Kind.NUMBER]:
-        return None
-    raise grid.not_a_number(row, texts[0])
-
-
-def _covers(grid: Grid, row: int, first: int, numeric: Ints) -> bool:
-    """Whether `row` has a heading for the numeric columns, give or take a few."""
-    if _lacks_corner(grid, row, first):
-        return True
-    length = grid.cells.lengths[row]
-    if length <= numeric[-1] or (grid.cells.separator == " " and length != grid.cells.lengths[first]):
+def is_counter(
+    grid: Grid, line: tuple[slice | int, ...], rest: tuple[slice, ...], exact: bool
+) -> bool | None:
+    """Whether `line` is the 0, 1, 2 that pandas writes for no names. None if it could as well be data."""
+    numbers, texts = grid.values[line], grid.texts[line]
+    long = len(numbers) >= _LONG_COUNT * (1 + (numbers[0] == 1))
+    if len(numbers) < 2 or not runs.counts(numbers[:2]) or not all(text.strip().isdigit() for text in texts):
         return False
-    filled = grid.kinds[row, numeric] != Kind.BLANK
-    return bool(filled[1:].all() or filled.mean() >= 0.75)
-
-
-def _lacks_corner(grid: Grid, row: int, first: int) -> bool:
-    """R and aligned text leave out the heading of the labels' column."""
-    length = grid.cells.lengths[row]
-    one_short = length + 1 == grid.cells.lengths[first] and grid.kinds[first, length] != Kind.BLANK
-    if not one_short or (length == 1 and grid.kinds[first, 0] != Kind.TEXT):
+    if not (long or numbers[0] == 0) or (isinstance(line[0], int) and not runs.counts(numbers)):
         return False
-    labelled = grid.kinds[first, 0] == Kind.TEXT and not headings.names_labels(grid.text(row, 0))
-    return bool(labelled or np.array_equal(grid.values[first:, 0], np.arange(len(grid.values) - first) + 1))
+    whole = [text.strip().isdigit() for text in grid.texts[rest][:200, :200].flat]
+    # The program that wrote the other numbers would have written 1.0.
+    if not any(whole):
+        return len(whole) > 3
+    if all(whole):
+        return None if long and numbers[0] == 0 and isinstance(line[0], int) else False
+    stands_out = long or (len(numbers) > 2 and grid.kinds.size >= 30)
+    # A sheet does not record how its numbers were written.
+    return (None if long or not grid.cells.separator else False) if exact and stands_out else stands_out
 
 
-def _require_title(grid: Grid, row: int, first: int, numeric: Ints) -> None:
-    """Refuses a header that is too short, as when commas are both separators and decimal marks."""
-    names, cells = grid.cells.rows[row], grid.cells.rows[first]
-    if grid.cells.separator == " " or not 1 < len(names) < len(cells):
-        return
-    whole = all(grid.text(first, column).lstrip("-").isdigit() for column in numeric)
-    if whole or headings.names_labels(grid.text(row, 0)) or 2 * len(names) > len(cells) + 1:
-        hint = "; decimal commas need another separator" if whole and grid.cells.separator == "," else ""
-        line = grid.cells.lines[first]
-        raise grid.error(row, f"names {len(names)} columns, but line {line} has {len(cells)}{hint}")
-
-
-def _is_numbered_header(grid: Grid, row: int, numeric: Ints) -> bool:
-    """Whether a row of numbers is the header: wavelengths, or the numbers of samples."""
-    if row + 1 == len(grid.kinds):
-        return False
-    opening = int(np.argmax(grid.kinds[row + 1] != Kind.BLANK))
-    named = numeric[numeric > opening]
-    if not named.size or (grid.kinds[row, named] != Kind.NUMBER).any():
-        return False
-    numbers, labels = grid.values[row, named], grid.values[row + 1 :, opening]
-    if grid.kinds[row + 1, opening] == Kind.TEXT:
-        corner = grid.text(row, opening)
-        return not corner or headings.names_labels(corner)
-    if grid.kinds[row, opening] == Kind.BLANK:
-        return any(_counts(run) or wavelengths.plausible(run) for run in (numbers, labels))
-    return _has_default_names(grid, row, numeric)
-
-
-def _has_default_names(grid: Grid, row: int, numeric: Ints) -> bool:
-    names = [grid.text(row, column) for column in numeric]
-    if not is_counter(names):
-        return False
-    below = [
-        [grid.text(under, column) for column in numeric] for under in range(row + 1, len(grid.kinds))[:_TAIL]
-    ]
-    if len(names) >= _DEFAULT_NAMES and all(map(str.isdigit, itertools.chain(*below))):
-        if names[0] == "1":
-            return False
-        raise grid.error(row, "counts 0, 1, 2 and could be a header or data; put a line of names at the top")
-    return stands_out(names, below, grid.kinds.size)
-
-
-def is_counter(cells: list[str]) -> bool:
-    """Whether the cells count from 0, as pandas does, or are a long count from 1."""
-    starts = (0, 1) if len(cells) >= _LONG_COUNT else (0,)
-    return any(all(cell == str(number) for number, cell in enumerate(cells, start)) for start in starts)
-
-
-def stands_out(counter: list[str], beside: list[list[str]], size: int) -> bool:
-    """Whether a counter is unlike the lines of cells beside it, in a table of `size` cells."""
-    whole = [cell.isdigit() for cell in itertools.chain(*beside)]
-    if len(counter) >= _DEFAULT_NAMES or (len(counter) > 2 and size >= _BY_HAND):
-        return not all(whole)
-    # Some programs write every whole number as 1.0.
-    return len(counter) > 1 and len(beside) > 1 and not any(whole)
-
-
-def _counts(numbers: np.ndarray) -> bool:
-    return bool(numbers.size > 1 and numbers[0] in (0, 1) and (np.diff(numbers) == 1).all())
-
-
-def _is_units(grid: Grid, row: int, numeric: Ints) -> bool:
-    """Units stand between the names and the body. They repeat, or are in brackets."""
-    cells = [grid.text(row, column) for column in numeric]
-    return len(set(cells)) < len(cells) or all(map(_UNIT.fullmatch, cells))
-
-
-def _is_names(grid: Grid, row: int, first: int, numeric: Ints) -> bool:
-    worded = (grid.kinds[row, numeric] == Kind.TEXT).any() or grid.kinds[first, 0] == Kind.TEXT
-    return bool(worded) and _covers(grid, row, first, numeric) and not _is_units(grid, row, numeric)
-
-
-def _end(grid: Grid, valued: np.ndarray, start: int) -> int:
+def _end(grid: Grid, valued: np.ndarray) -> int:
     """Where the footnotes begin: text that is alone on its line, a comment, or below an empty line."""
-    rows, lines = grid.cells.rows, grid.cells.lines
-    end = len(rows)
-    while end > start and not valued[end - 1]:
-        end -= 1
-    if end == len(rows):
-        return end
-    filled = [cell for cell in rows[end] if cell.strip()]
-    alone = len(filled) == 1 and (grid.kinds[start] != Kind.BLANK).sum() > 1
-    apart = lines[end] > lines[end - 1] + 1 or filled[0].startswith("#")
-    # An unclosed quotation mark gathers the rest of the file into one cell.
-    damaged = "\n" in filled[0] or SPOILED_NUMBER.fullmatch(filled[0])
-    if damaged or not (alone or apart):
-        raise grid.not_a_number(end, rows[end].index(filled[-1]))
+    end, lines = int(np.flatnonzero(valued.any(axis=1))[-1]) + 1, grid.cells.lines
+    if end < len(valued):
+        filled = np.flatnonzero(grid.kinds[end] != BLANK)
+        text = grid.texts[end, filled[0]].strip()
+        alone = len(filled) == 1 and (grid.kinds[end - 1] != BLANK).sum() > 1
+        # An unclosed quotation mark gathers the rest of the file into one cell.
+        if (
+            "\n" in text
+            or SPOILED.fullmatch(text)
+            or not (alone or lines[end] > lines[end - 1] + 1 or text[0] == "#")
+        ):
+            raise grid.not_a_number(end, filled[-1])
     return end
+
+
+def _top(grid: Grid, numeric: Ints, end: int) -> tuple[int, Ints]:
+    """The row below the last text, and the numeric columns without leading ones that are mixed labels."""
+    worded = grid.kinds[:end, numeric] == TEXT
+    top, wider = (int(np.flatnonzero(np.r_[True, part.any(axis=1)])[-1]) for part in (worded, worded[:, 1:]))
+    if len(numeric) > 1 and top > wider:
+        column, semi = numeric[0], worded[wider:top, 0]
+        leading = (grid.kinds[:end, :column] == TEXT).sum(axis=0)
+        below = grid.values[top:end, column]
+        # Above an axis, a word and then numbers is metadata, or the header.
+        keyed = top < end and not (grid.kinds[wider:top, column] == NUMBER).any()
+        described = runs.one_way(below) and not runs.counts(below)
+        named = described or not wider or headings.names_labels(grid.texts[top - 1, column].strip())
+        cornered = any(
+            grid.kinds[row, column] == BLANK and grid.kinds[row, numeric[1:]].all()
+            for row in range(max(wider - 1, 0), wider + 1)
+        )
+        titled = semi.sum() == 1 and not grid.kinds[wider - 1, numeric].all()
+        if cornered or (2 * leading > end).any() or not (keyed and (named or titled)):
+            return _top(grid, numeric[1:], end)
+    if top == end:
+        raise grid.not_a_number(end - 1, numeric[np.argmax(worded[-1])])
+    return top, numeric
+
+
+@record
+class _Above:
+    """Judges the rows above the body, whose fullest row is `first`."""
+
+    grid: Grid
+    layout: Layout
+    numeric: Ints
+    first: int
+    end: int
+
+    def worded(self, top: int) -> tuple[int | None, list[str] | None]:
+        """The row of names above `top`, past any rows of units or types, and its headings."""
+        grid, numeric = self.grid, self.numeric
+        block = {row: names for row in range(top - 1, max(top - 4, -1), -1) if (names := self._aligned(row))}
+        if not block or (top - 1 not in block and len(grid.cells.rows[top - 1]) != len(grid.cells.rows[top])):
+            return None, None
+        header = max(block)
+        if header < top - 1 and (grid.kinds[header + 1 : top, numeric] == NUMBER).any():
+            return None, None
+        kinds = grid.kinds[header, numeric]
+        if (kinds[1:] == NUMBER).all() and len(kinds) > 1 and not grid.kinds[self.first, : numeric[0]].any():
+            return self._over_metadata(header, block[header])
+        while header - 1 in block and self._are_units(block[header]) and self._are_names(header - 1):
+            header -= 1
+        names = block[header]
+        if (grid.kinds[header, numeric] == NUMBER).any() or any(SPOILED.fullmatch(names[c]) for c in numeric):
+            self._require_heading(header, names, header - 1 in block)
+        if header + 1 in block and (unit := block[header + 1][numeric[0]].strip("()[]")) not in ("", "-"):
+            names[numeric[0]] += f" ({unit})" if headings.names_axis(names[numeric[0]]) else ""
+        # Some spectrometers name each pair of an axis and a spectrum once, on the line above.
+        if header and len(set(names) - {""}) == 2 and len(numeric) > 3:
+            over = grid.labels(header - 1, slice(None))
+            if all(over[c] for c in numeric[::2]) and not any(over[c] for c in numeric[1::2]):
+                names = [over[c - 1] if c in numeric[1::2] else name for c, name in enumerate(names)]
+        return header, names
+
+    def numbered(self, row: int) -> list[str] | None:
+        """The headings in a row of numbers, if it is the header."""
+        grid, layout = self.grid, self.layout
+        if row + 1 >= self.end or layout.header is False or not (grid.kinds[row] == NUMBER).any():
+            return None
+        below = slice(row + 1, min(self.end, row + 1 + 2 * runs.LONG))
+        used = np.flatnonzero(grid.kinds[below].any(axis=0))
+        short = len(grid.cells.rows[row + 1]) - len(grid.cells.rows[row])
+        if 0 < short <= 2 and len(grid.cells.rows[row]) > 1 and grid.kinds[row + 1, -1]:
+            numbers = grid.values[row, :-short]
+            if not np.isnan(numbers).any() and (grid.kinds[row + 1, 0] == TEXT or runs.one_way(numbers)):
+                return ([""] * short + grid.labels(row, slice(None)))[: grid.kinds.shape[1]]
+        named = self.numeric[self.numeric > used[0]]
+        named = named[np.argmax(grid.kinds[row, named] != BLANK) :] if named.size else named
+        if short > 0 or (grid.kinds[row, named] != NUMBER).any():
+            return None
+        names = grid.labels(row, slice(None))
+        corner, kind = names[used[0]], grid.kinds[row, used[0]]
+        line, others = grid.values[row, named], grid.values[below, named].T
+        axis = runs.is_axis(line, others)
+        verdict: bool | None
+        if kind == TEXT and short:
+            return None
+        if layout.header or not named.size:
+            verdict = bool(layout.header)
+        elif kind == BLANK:
+            gaps = (grid.kinds[row + 1 : self.end, used] == BLANK).any() or 2 * len(named) < len(used) - 2
+            labelled = grid.kinds[row + 1, used[0]] == TEXT or runs.one_way(line, 3)
+            verdict = True if labelled or (runs.distinct(line) and not gaps) else None
+        elif kind == TEXT:
+            verdict = self._under_corner(row, used[0], line, others, axis)
+        else:
+            verdict = is_counter(
+                grid, (row, slice(used[0], used[-1] + 1)), (below, slice(None)), layout.exact
+            )
+            if verdict is False and not layout.exact:
+                side = grid.values[row + 1 : self.end, used[0]]
+                if runs.one_way(line) and runs.is_axis(side[: runs.LONG * 2], others.T):
+                    names[used[0]], verdict = "", axis
+                else:
+                    verdict = runs.is_axis(grid.values[row, used], grid.values[below, used].T)
+        if verdict is None:
+            raise grid.error(
+                row, f"has {corner[:40]!r} to {names[named[-1]]!r}, and {layout.header_or_data()}"
+            )
+        return names if verdict else None
+
+    def require_nothing_lost(self, header: int | None, start: int, top: int) -> None:
+        """Refuses to skip a row of the body's kind, or a header that does not fit."""
+        grid, numeric = self.grid, self.numeric
+        length, opening = len(grid.cells.rows[self.first]), int(np.argmax(grid.kinds[self.first] != BLANK))
+        same = (grid.kinds[:start, opening] == TEXT) == (grid.kinds[self.first, opening] == TEXT)
+        numbers = (grid.kinds[:start, numeric] == NUMBER).sum(axis=1)
+        # Keys and values above a table of labels and one number look like its rows, but have a header below.
+        for row in np.flatnonzero(same & (2 * numbers >= len(numeric) + (header is not None))):
+            spoiled = np.argwhere(grid.kinds[row:top, numeric] == TEXT)
+            fits = len(grid.cells.rows[row]) == length and (len(numeric) > 1 or header is None or not row)
+            if row != header and (fits or numbers[row] > 2) and spoiled.size:
+                raise grid.not_a_number(row + spoiled[0, 0], numeric[spoiled[0, 1]])
+        if header is None and start and grid.cells.separator != " ":
+            count, cells = len(grid.cells.rows[start - 1]), grid.texts[self.first, numeric]
+            whole = all(text.strip(" -\r").isdigit() for text in cells) and grid.cells.separator == ","
+            if 1 < count < length and (whole or 2 * count > length + 1):
+                hint = "; decimal commas need another separator" if whole else ""
+                line = grid.cells.lines[self.first]
+                raise grid.error(start - 1, f"names {count} columns, but line {line} has {length}{hint}")
+
+    def _aligned(self, row: int) -> list[str] | None:
+        """The row's cells over the body's columns, if it has one for the numeric ones, give or take a few."""
+        grid, numeric, width = self.grid, self.numeric, self.grid.kinds.shape[1]
+        names = grid.labels(row, slice(None))
+        length, usual = len(grid.cells.rows[row]), len(grid.cells.rows[self.first])
+        filled = [name for name in names if name]
+        if length > usual == len(filled) and not all(names[:usual]):
+            return filled + [""] * (width - usual)
+        # R and aligned text leave out the heading of the labels' column.
+        if length + 1 == usual and grid.kinds[self.first, length] != BLANK:
+            labelled = grid.kinds[self.first, 0] == TEXT and not headings.names_labels(names[0])
+            if labelled or (length > 1 and np.array_equal(grid.values[self.first :, 0][:3], [1, 2, 3])):
+                return ["", *names[:-1]]
+        if length <= numeric[-1] or (grid.cells.separator == " " and length != usual):
+            return None
+        named = grid.kinds[row, numeric] != BLANK
+        return names if named[len(named) > 1 :].all() or named.mean() >= 0.75 else None
+
+    def _are_units(self, names: list[str]) -> bool:
+        """Units repeat or look like units. Text that was meant as a number is neither."""
+        cells = [names[column] for column in self.numeric]
+        alike = len(set(cells)) < len(cells) or all(map(_UNIT.fullmatch, cells[len(cells) > 1 :]))
+        return alike and not any(SPOILED.fullmatch(cell) for cell in cells if cell != "1")
+
+    def _are_names(self, row: int) -> bool:
+        numbers = self.grid.values[row, self.numeric]
+        numbers = numbers[~np.isnan(numbers)]
+        return 2 * len(numbers) < len(self.numeric) or runs.one_way(numbers, 3)
+
+    def _over_metadata(self, row: int, names: list[str]) -> tuple[int | None, list[str] | None]:
+        """`row` is a word and then numbers. Such rows may stand between the names and an axis."""
+        grid, numeric = self.grid, self.numeric
+        if len(numeric) > 2 and not headings.names_labels(names[numeric[0]]):
+            for above in reversed(range(row)):
+                if (grid.kinds[above, numeric] == TEXT).all() and headings.names_axis(
+                    grid.texts[above, numeric[0]]
+                ):
+                    return above, self._aligned(above)
+        return None, None
+
+    def _require_heading(self, row: int, names: list[str], covered: bool) -> None:
+        """A row of text and numbers is the header only if it cannot be a damaged row of the body."""
+        grid = self.grid
+        kinds = grid.kinds[row, self.numeric]
+        texts, numbers = self.numeric[kinds == TEXT], grid.values[row, self.numeric[kinds == NUMBER]]
+        corner = names[int(np.argmax(grid.kinds[self.first] != BLANK))]
+        spoiled = any(SPOILED.fullmatch(names[column]) for column in texts)
+        if not corner or headings.names_labels(corner) or self.layout.header or not texts.size:
+            return
+        axis = runs.one_way(numbers) or wavelengths.plausible(numbers)
+        if not axis and (covered or spoiled or len(texts) <= len(numbers)):
+            advice = f"; if this line is the header, pass `{self.layout.prefix}header=True`"
+            raise grid.not_a_number(row, texts[0], "" if covered else advice)
+
+    def _under_corner(
+        self, row: int, column: int, line: np.ndarray, others: np.ndarray, axis: bool | None
+    ) -> bool | None:
+        """Whether a word and then numbers is the header."""
+        grid, exact = self.grid, self.layout.exact
+        corner = grid.texts[row, column].strip()
+        word, ids = headings.names_labels(corner) and runs.distinct(line), runs.are_ids(line, others)
+        if grid.kinds[row + 1, column] != TEXT:
+            side = grid.values[row + 1 : self.end, column]
+            if SPOILED.fullmatch(corner):
+                raise grid.not_a_number(row, column)
+            if word or axis or runs.one_way(line) or (ids and runs.one_way(side)):
+                return True
+            # A key and its value end the metadata above an axis.
+            return False if (row or corner[-1] in ":=") and runs.one_way(side, 3) else None
+        if word and (not exact or ids or (runs.one_way(line, 2) and line.min() > 0)):
+            return True
+        if word or (ids and line.min() > 1):
+            return None if word or exact or len(line) < runs.LONG else True
+        return None if exact and axis else False if exact else axis

@@ -1,188 +1,150 @@
 """Whether a table's samples are its rows or its columns, and what its labels say about the bands."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
+from unicone._core import checks
 from unicone._core.errors import InputError
 from unicone.io import labels, wavelengths
 from unicone.io.arrays.axes import Hints
 from unicone.io.arrays.canonical import assemble
 from unicone.io.locations import by, listing
-from unicone.io.tables import headings
-from unicone.io.tables.layout import Table
-
-# Reflectance stays below this, and wavelengths in nm far above it.
-_REFLECTANCE_BELOW = 10
-_SHORTEST_MICROMETRES = 0.3
-# So many numbers do not rise by chance.
-_LONG_RUN = 8
+from unicone.io.tables import headings, runs
+from unicone.io.tables.columns import COORDINATES
+from unicone.io.tables.table import Table
 
 
 def orient(table: Table, name: str, hints: Hints, *, in_memory: bool = False) -> Any:
-    """The table as a DataArray of (band, sample).
+    """The table as a DataArray of (band, sample), or as a sparse matrix whose `frame` is one.
 
     Without evidence, a table with no labels and a DataFrame have their samples in columns. A library is
     marked as undecided, for the data to settle. Any other table is refused.
     """
-    table = _with_wavelength_labels(table, name, hints, unnamed=not in_memory)
-    if not in_memory:
-        table = _with_axis_labels(table)
-        table = table if table.rows else _with_axis_labels(table.transposed()).transposed()
+    table = _with_axis_row(table)
     bands_first = _evidence(table, hints) if hints.bands_first is None else hints.bands_first
     attrs: dict[str, Any] = {}
     if bands_first is None and hints.is_library:
-        attrs = {"undecided": True} if table.rows or table.columns else {}
+        attrs = {} if table.rows is table.columns is None else {"undecided": True}
     elif bands_first is None:
         if not (in_memory or (labels.say_nothing(table.rows) and labels.say_nothing(table.columns))):
-            columns, rows = (f" ({listing(side, 2)})" if side else "" for side in (table.columns, table.rows))
+            columns, rows = ("" if s is None else f" ({listing(s, 2)})" for s in (table.columns, table.rows))
             raise InputError(
-                f"{name}: cannot tell whether the samples of this {by(table.values.shape)} table are its "
-                f"columns{columns} or its rows{rows}; pass --orientation columns or --orientation rows"
+                f"{name}: the samples of this {by(table.values.shape)} table could be its columns{columns} "
+                f"or its rows{rows}; pass `orientation='columns'` or `orientation='rows'`"
             )
         table = table.noting("No label says where the samples are, so they are taken to be the columns.")
+    titles = _titles(table)
     if bands_first is False:
-        table, attrs["transposed"] = table.transposed(), True
+        table, titles, attrs["transposed"] = table.transposed(), titles[::-1], True
         if hints.orientation is None and not hints.is_library:
             table = table.noting("The table's rows are taken as the samples, going by its labels or size.")
-    return _as_data(table, name, attrs)
+    if hints.is_library and not bands_first:
+        attrs["beside"] = table.beside
+    return _as_data(table, name, titles, attrs)
 
 
-def _as_data(table: Table, name: str, attrs: dict[str, Any]) -> Any:
-    names = table.columns or []
-    widths = [index for index, heading in enumerate(names) if wavelengths.is_width_heading(heading)][:1]
-    fwhm = table.values[:, widths[0]] if widths and len(names) > 1 else None
-    coords: dict[str, Any] = wavelengths.from_labels(table.rows or [], table.corner, fwhm) or {
-        "band": table.rows
-    }
-    if "wavelength" in coords and 2 * len(np.unique(coords["wavelength"])) <= len(table.values):
-        raise InputError(
-            f"{name}: its wavelengths repeat, as in a long table; pivot it to a column for each sample"
-        )
-    if "wavelength" in coords and fwhm is not None:
-        table = table.without_columns(widths)
-    return assemble(table.values, {**coords, "sample": table.columns}, {**attrs, "notes": table.notes})
+def _titles(table: Table) -> tuple[str, str]:
+    """The headings of the rows' and of the columns' labels. An axis's name goes with the side of numbers."""
+    across = headings.names_spectrum_axis(table.corner) and labels.numbers(table.rows) is None
+    return ("", table.corner) if across and labels.numbers(table.columns) is not None else (table.corner, "")
+
+
+def _with_axis_row(table: Table) -> Table:
+    """Wavelengths in one of the first rows, below other names for the bands, become the columns' labels."""
+    for row, label in enumerate(
+        table.rows[:3] if isinstance(table.rows, list) and not checks.is_sparse(table.values) else ()
+    ):
+        line, others = table.values[row], np.delete(table.values[:9], row, axis=0).T
+        if (
+            headings.names_spectrum_axis(label)
+            and others.size
+            and (runs.is_axis(line, others) or runs.one_way(line))
+        ):
+            rest = table.transposed().without_columns([row]).transposed()
+            return dataclasses.replace(rest, columns=line, corner=label, beside={})
+    return table
 
 
 def _evidence(table: Table, hints: Hints) -> bool | None:
     """Whether the rows are the bands, by the first clue that points one way only."""
-    sides = (table.rows, table.columns)
-    if not any(sides):
+    sides, titles, library = (table.rows, table.columns), _titles(table), hints.library
+    if sum(sized := [size == hints.bands for size in table.values.shape]) == 1:
+        return sized[0]
+    if table.rows is table.columns is None and not table.beside:
         return None
-    library = hints.library
     dims = [] if library is None else ["band", "label"] if library.attrs.get("undecided") else ["band"]
     counts = [library.shape[axis] for axis in range(len(dims))]
+    axes = [runs.axis_of(side, title) is not None for side, title in zip(sides, titles, strict=True)]
     clues = (
+        (axis and headings.names_spectrum_axis(title) for axis, title in zip(axes, titles, strict=True)),
         (any(labels.share_most(side, labels.labels_of(library, dim)) for dim in dims) for side in sides),
-        (labels.name_bands(side) for side in sides),
-        (bool(wavelengths.from_labels(side or [])) for side in sides),
-        (bool(wavelengths.from_labels(side or [], table.corner)) for side in sides),
-        (headings.names_bands(table.corner) and not _all_numbers(table.columns, table.rows), False),
+        map(labels.name_bands, sides),
+        (False, COORDINATES[0] in table.beside),
+        (bool(_wavelengths(side, title)) for side, title in zip(sides, titles, strict=True)),
+        (headings.names_bands(table.corner), False),
+        (axis and (hints.is_library or "band_axis" in getattr(library, "attrs", ())) for axis in axes),
         (size in counts for size in table.values.shape),
-        # The data settles a library more surely than these two do.
+        # The data settles a library more surely than these do.
         (labels.name_samples(side) and not hints.is_library for side in reversed(sides)),
         (False, headings.names_samples(table.corner) and not hints.is_library),
+        (False, axes[1] and table.rows is not None and (not axes[0] or headings.names_axis(table.corner))),
+        (not hints.is_library and _are_shares(table.values, axis) for axis in (0, 1)),
     )
-    if wavelengths.is_heading(table.corner) and _all_numbers(table.rows, None):
-        return True
     return next((rows for rows, columns in clues if rows != columns), None)
 
 
-def _all_numbers(side: list[str] | None, other: list[str] | None) -> bool:
-    """Whether `side` is numbers and `other` is not."""
-    return bool(side and all(map(wavelengths.is_label, side))) and not (other and _all_numbers(other, None))
+def _are_shares(values: np.ndarray, axis: int) -> bool:
+    """Whether each of many lines adds up to one, as the parts of a sample can."""
+    return values.shape[1 - axis] >= runs.LONG and np.allclose(values.sum(axis=axis), 1, rtol=0, atol=0.025)
 
 
-def _with_wavelength_labels(table: Table, name: str, hints: Hints, *, unnamed: bool) -> Table:
-    """Moves wavelengths that stand among the values to the labels, and sets metadata aside."""
-    if hints.bands_first is not True:
-        table = _without_metadata(table, name)
-    for bands_first in (True, False):
-        side = table if bands_first else table.transposed()
-        if hints.bands_first in (None, bands_first) and (found := _lifted(side, name, unnamed=unnamed)):
-            return found if bands_first else found.transposed()
-    return table
+def _wavelengths(side: labels.Labels | None, title: str, widths: Any = None) -> dict[str, Any]:
+    """Numbers under any other word for labels are not wavelengths, however they run."""
+    if side is None or (headings.names_labels(title) and not headings.names_bands(title)):
+        return {}
+    other = headings.names_bands(title) and not (wavelengths.is_heading(title) or "band" in title.lower())
+    return {} if other else wavelengths.from_labels(side, title, widths)
 
 
-def _with_axis_labels(table: Table) -> Table:
-    """A first column in equal steps, such as Raman shift, is an axis, unless it could be reflectance."""
-    if table.rows or len(table.values) < _LONG_RUN or table.values.shape[1] < 2:
-        return table
-    first, heading = table.values[:, 0], table.columns[0] if table.columns else ""
-    if not _has_equal_steps(first) or _has_equal_steps(table.values[:, 1]):
-        return table
-    if first.max() <= _REFLECTANCE_BELOW and not headings.names_axis(heading):
-        return table
-    note = f"The first line of numbers, {first[0]:g} to {first[-1]:g} in equal steps, is taken as labels."
-    return _labelled_by(table, 0, heading).noting(note)
-
-
-def _has_equal_steps(numbers: np.ndarray) -> bool:
-    if not np.isfinite(numbers).all():
-        return False
-    steps = np.diff(numbers)
-    return bool(steps[0] and np.allclose(steps, steps[0], rtol=0.01, atol=0))
-
-
-def _without_metadata(table: Table, name: str) -> Table:
-    """Leaves out columns such as latitude, before or after headings that are wavelengths or bands."""
-    names = table.columns or []
-    spectral = np.flatnonzero([wavelengths.is_label(label) or labels.is_band(label) for label in names])
-    if not len(spectral) < len(names) < 2 * len(spectral) or wavelengths.is_heading(table.corner):
-        return table
-    kept = [names[index] for index in spectral]
-    if not (wavelengths.from_labels(kept) or labels.name_bands(kept)) or labels.name_bands(table.rows):
-        return table
-    others = np.setdiff1d(range(len(names)), spectral).tolist()
-    if among := [names[index] for index in others if spectral[0] < index < spectral[-1]]:
-        raise InputError(f"{name}: the heading {among[0][:40]!r} stands among bands, and is not one")
-    note = f"Columns left out, since their headings are not bands: {listing([names[i] for i in others])}."
-    return table.without_columns(others).noting(note)
-
-
-def _lifted(table: Table, name: str, *, unnamed: bool) -> Table | None:
-    """The table with its column of wavelengths as the labels of its rows, if it has such a column."""
-    names = table.columns or []
-    if table.values.shape[1] < 2:
-        return None
-    column = next((index for index, heading in enumerate(names) if wavelengths.is_heading(heading)), None)
-    if column is not None:
-        corner = names[column]
-    elif unnamed and not table.rows and _starts_with_wavelengths(table, name):
-        column, corner = 0, "wavelength"
-        table = table.noting("The first line of numbers rises or falls evenly, and is taken as wavelengths.")
-    else:
-        return None
-    return _labelled_by(table, column, corner)
-
-
-def _labelled_by(table: Table, column: int, corner: str) -> Table:
-    rows = [repr(value) for value in table.values[:, column].tolist()]
-    rest = table.without_columns([column])
-    return Table(rest.values, rows, rest.columns, corner, rest.notes)
-
-
-def _starts_with_wavelengths(table: Table, name: str) -> bool:
-    first, others = table.values[:, 0], table.values[:, 1:]
-    if not wavelengths.plausible(first) or labels.name_bands(table.columns):
-        return False
-    if wavelengths.from_labels(table.columns or []):
-        return False
-    large = (np.abs(others) > _REFLECTANCE_BELOW).any()
-    if first.min() > _REFLECTANCE_BELOW**2 and not large:
-        return True
-    if wavelengths.evenly_spaced(first):
-        if first.min() < _SHORTEST_MICROMETRES or all(map(_is_ramp, others.T)):
-            return False
-        if first.max() > 1 or large:
-            return True
-    elif len(first) < _LONG_RUN or first.max() <= 1 or any(map(wavelengths.plausible, others.T)):
-        return False
-    raise InputError(
-        f"{name}: the first line of numbers, {first[0]:g} to {first[-1]:g}, could be wavelengths or a "
-        "spectrum; head it 'wavelength', or put a line of wavelengths or of band names before it"
-    )
-
-
-def _is_ramp(numbers: np.ndarray) -> bool:
-    return wavelengths.plausible(numbers) and wavelengths.evenly_spaced(numbers)
+def _as_data(table: Table, name: str, titles: tuple[str, str], attrs: dict[str, Any]) -> Any:
+    names = table.columns if isinstance(table.columns, list) and len(table.columns) > 1 else []
+    widths = [index for index, heading in enumerate(names[:9]) if wavelengths.is_width_heading(heading)]
+    widths = widths or ([len(names) - 1] if names and wavelengths.is_width_heading(names[-1]) else [])
+    coords = _wavelengths(table.rows, titles[0], table.values[:, widths[0]] if widths else None)
+    axis = runs.axis_of(table.rows, titles[0])
+    if widths and (coords or axis is not None):
+        table = table.without_columns(widths[:1])
+    if axis is None and headings.names_spectrum_axis(titles[0]) and isinstance(table.rows, list):
+        wrong = [label for label in table.rows if not wavelengths.is_label(label.lstrip("-"))]
+        if 0 < 2 * len(wrong) < len(table.rows):
+            raise InputError(f"{name}: it has {wrong[0][:40]!r} where a number of {titles[0]!r} should be")
+    if axis is not None and not runs.one_way(axis) and 2 * len(np.unique(axis)) <= len(axis):
+        raise InputError(
+            f"{name}: its axis repeats, as in a long table; pivot it to a column for each sample"
+        )
+    if not coords:
+        coords["band"] = table.rows if axis is None else axis
+    elif not wavelengths.is_heading(titles[0]) and (bare := labels.numbers(table.rows)) is not None:
+        # They may be another axis, and can then be matched with one.
+        coords["band"] = axis = bare
+        note = f"The bands' labels, {bare[0]:g} to {bare[-1]:g}, have no unit, and are taken as wavelengths."
+        table = table.noting(note)
+    if "band" in coords and axis is not None:
+        attrs["band_axis"] = (
+            titles[0] if headings.names_axis(titles[0]) or not coords.keys() - {"band"} else ""
+        )
+    coords["sample"] = table.columns
+    if (times := runs.axis_of(table.columns, titles[1])) is not None:
+        coords["sample"], attrs["sample_axis"] = times, titles[1]
+    for key in COORDINATES:
+        if len(table.beside.get(key, ())) == table.values.shape[1]:
+            coords[key] = xr.Variable("sample", table.beside[key])
+    attrs["notes"] = table.notes
+    if not checks.is_sparse(table.values):
+        return assemble(table.values, coords, attrs)
+    matrix = checks.matrix(name, table.values)
+    matrix.frame = assemble(np.broadcast_to(np.float32(np.nan), matrix.shape), coords, attrs)
+    return matrix

@@ -11,15 +11,24 @@ import numpy as np
 
 from unicone._core import checks, files
 from unicone._core.errors import InputError
+from unicone.io import labels
 from unicone.io.formats.envi_header import format_header
-from unicone.io.labels import labels_of
 from unicone.io.locations import Spec, by
-from unicone.io.tables import headings
+from unicone.io.tables import headings, runs
+from unicone.io.tables.columns import COORDINATES
 from unicone.io.tables.grid import FORMULA
+
+_FORMULA = re.compile(FORMULA.format(""))
 
 
 def write_table(
-    path: Spec, values: Any, *, rows: Iterable[Any], columns: Iterable[Any], corner: str = "material"
+    path: Spec,
+    values: Any,
+    *,
+    rows: Iterable[Any],
+    columns: Iterable[Any],
+    corner: str = "material",
+    like: Any = None,
 ) -> None:
     """Write a labelled matrix as CSV, whole or not at all.
 
@@ -31,19 +40,38 @@ def write_table(
         Labels. One that a spreadsheet would run as a formula gets an apostrophe, which reading removes.
     corner : str
         The heading above the labels of the rows.
+    like : xarray.DataArray, optional
+        Data whose samples are the rows. The coordinates of a map are written beside their labels.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from unicone import io
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "H.csv")
+    ...     io.write_table(path, [[0.5, 2]], rows=["=ore"], columns=["May", "June"])
+    ...     path.read_text().split()
+    ['material,May,June', "'=ore,0.5,2.0"]
     """
     values, rows, columns = checks.real_array("values", values), list(rows), list(columns)
     if values.shape != (len(rows), len(columns)):
         raise InputError(f"{len(rows)} x {len(columns)} labels do not fit values of {by(values.shape)}")
+    if all(name in getattr(like, "coords", ()) for name in COORDINATES) and like.shape[1] == len(rows):
+        values = np.column_stack([*(like[name].values for name in COORDINATES), values])
+        columns = [*COORDINATES, *columns]
+    names, headers = list(map(str, rows)), list(map(str, columns))
     # Under an empty corner, labels are read back as labels even if they are numbers.
-    if not headings.names_labels(corner) and any(map(_is_number, map(str, [*rows[:1], *columns]))):
+    axis = labels.numbers(names)
+    least = 2 if axis is not None and axis.min() > 0 else 3
+    plain = axis is not None and headings.names_keys(corner) and runs.one_way(axis, least)
+    if not plain and any(map(_is_number, [*names, *headers])):
         corner = ""
-    # A spreadsheet that splits at semicolons or tabs would otherwise find a new cell inside a label.
-    splittable = re.search(r"[;|\t]", "".join(map(str, [corner, *rows, *columns])))
+    # Quotation marks show a reader which separator is the real one.
+    splittable = re.search(r"[;|\t]", "".join([corner, *names, *headers]))
     with files.replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC if splittable else csv.QUOTE_MINIMAL)
-        writer.writerow(map(_as_text, [corner, *columns]))
-        writer.writerows([_as_text(label), *row.tolist()] for label, row in zip(rows, values, strict=True))
+        writer.writerow(map(_as_text, [corner, *headers]))
+        writer.writerows([_as_text(label), *row.tolist()] for label, row in zip(names, values, strict=True))
 
 
 def write_spectra(path: Spec, W: Any, names: Sequence[str], *, like: Any = None) -> None:
@@ -52,10 +80,20 @@ def write_spectra(path: Spec, W: Any, names: Sequence[str], *, like: Any = None)
     Parameters
     ----------
     path : str or path
-    W : array_like of shape (bands, materials)
+    W : array_like of shape (bands, components)
     names : sequence of str
     like : xarray.DataArray, optional
         Data on the same bands, whose wavelengths or labels are written too.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from unicone import io
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "W.csv")
+    ...     io.write_spectra(path, [[0.25], [0.5]], ["soil"])
+    ...     path.read_text().split()
+    ['band,soil', '1,0.25', '2,0.5']
     """
     W = checks.real_array("W", W)
     count = W.shape[0] if like is None and W.ndim else getattr(like, "shape", [0])[0]
@@ -69,9 +107,16 @@ def write_spectra(path: Spec, W: Any, names: Sequence[str], *, like: Any = None)
     elif "wavelength" in known:
         write_table(path, W, rows=known["wavelength"], columns=names, corner="wavelength_nm")
     else:
-        write_table(
-            path, W, rows=labels_of(like, "band") or range(1, count + 1), columns=names, corner="band"
+        title = getattr(like, "attrs", {}).get("band_axis")
+        corner = (
+            "band"
+            if title is None
+            else title
+            if headings.names_spectrum_axis(title)
+            else f"axis {title}".strip()
         )
+        rows = labels.labels_of(like, "band") or range(1, count + 1)
+        write_table(path, W, rows=rows, columns=names, corner=corner)
 
 
 def _write_envi_library(path: Path, W: np.ndarray, names: Sequence[str], known: dict[str, Any]) -> None:
@@ -94,9 +139,8 @@ def _write_envi_library(path: Path, W: np.ndarray, names: Sequence[str], known: 
         header.write_text(format_header(fields), "utf-8")
 
 
-def _as_text(label: Any) -> str:
-    text = str(label)
-    return f"'{text}" if FORMULA.match(text) and not _is_number(text) else text
+def _as_text(label: str) -> str:
+    return _FORMULA.sub(r"\1'", label) if _FORMULA.search(label) and not _is_number(label) else label
 
 
 def _is_number(text: str) -> bool:

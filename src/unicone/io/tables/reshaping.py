@@ -1,0 +1,132 @@
+"""Tables that are not a matrix as they stand: long ones, and spectra that each bring their own axis."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from unicone._core.arrays import Floats
+from unicone.io import labels
+from unicone.io.locations import listing
+from unicone.io.tables import headings, runs
+from unicone.io.tables.columns import COORDINATES, Columns, as_table
+from unicone.io.tables.table import Layout, Table
+
+# A long table has no more columns of keys than a name, x, y, z and a band.
+_KEYS = 5
+
+
+def as_data_table(columns: Columns, layout: Layout) -> Table:
+    if layout.exact or not columns.values.size:
+        return as_table(columns, layout)
+    guess = layout.label_columns is None
+    return (guess and (_from_pairs(columns) or _from_long(columns))) or as_table(columns, layout)
+
+
+def on_one_axis(spectra: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats, tuple[str, ...]]:
+    """The longest of the spectra's axes, the spectra on it, and a note if any had another."""
+    from unicone.io.library.resampling import resample
+
+    axis = max((own for own, _ in spectra), key=len)
+    moved = [not np.array_equal(own, axis) for own, _ in spectra]
+    shift = 1 - min(own.min() for own, _ in spectra)
+    values = [
+        resample(spectrum[:, None], own + shift, None, axis + shift, None)[0][:, 0] if move else spectrum
+        for (own, spectrum), move in zip(spectra, moved, strict=True)
+    ]
+    note = f"{sum(moved)} of the spectra are resampled to the longest axis, {axis[0]:g} to {axis[-1]:g}."
+    return axis, np.column_stack(values), (note,) * any(moved)
+
+
+def _from_pairs(columns: Columns) -> Table | None:
+    """An axis before each spectrum, or before each group of them."""
+    values, name = columns.values, columns.name(0)
+    lines = [line[~np.isnan(line)] for line in values.T[:1]]
+    least = 3 if headings.names_axis(name) else runs.LONG
+    if columns.texts or values.shape[1] < 4 or not runs.one_way(lines[0], least):
+        return None
+    if least > 3 and not runs.is_axis(values[:least, 0], values[:least, 1:2]):
+        return None
+    axes = np.flatnonzero(values[0] == values[0, 0]).tolist()
+    axes = [column for column in axes if np.array_equal(values[:, column], values[:, 0], equal_nan=True)]
+    even = range(0, values.shape[1], 2)
+    # Axes that differ must alternate with the spectra, and be headed alike or be as regular as the first.
+    if values.shape[1] % 2 == 0 and all(_is_twin(columns, column, lines[0], least) for column in even):
+        axes = list(even)
+    if len(axes) < 2 or 1 in axes:
+        return None
+    kept = [column for column in range(values.shape[1]) if column not in axes]
+    own = [values[:, axes[np.searchsorted(axes, column) - 1]] for column in kept]
+    pairs = [(x[~np.isnan(x)], values[~np.isnan(x), c]) for x, c in zip(own, kept, strict=True)]
+    axis, spectra, notes = on_one_axis(pairs)
+    note = f"The axis is repeated in {len(axes)} columns, which are not taken as data."
+    names = columns.names and [columns.names[column] for column in kept]
+    return Table(spectra, axis, names, name if headings.names_axis(name) else "axis", (note, *notes))
+
+
+def _is_twin(columns: Columns, column: int, first: Floats, least: int) -> bool:
+    line, spectrum = columns.values[:, column], columns.values[:, column + 1]
+    line, spectrum = line[~np.isnan(line)], spectrum[~np.isnan(line), None]
+    if not runs.one_way(line, least) or line.min() > first.max() or line.max() < first.min():
+        return False
+    return headings.names_axis(columns.name(column).partition(".")[0]) or bool(runs.is_axis(line, spectrum))
+
+
+def _from_long(columns: Columns) -> Table | None:
+    """One column of values, and keys that each repeat and together tell the rows apart."""
+    import pandas as pd
+
+    count, width = columns.values.shape
+    numeric = [column for column in range(width) if column not in columns.texts]
+    if not numeric or not 3 <= width <= _KEYS + 2 or count < (4 if columns.names else 2 * runs.LONG):
+        return None
+    codes, firsts = {}, {}
+    for key in range(width):
+        line = columns.texts.get(key, columns.values[:, key])
+        if key != numeric[-1] and not (key == 0 and key in numeric and runs.counts(columns.values[:, 0])):
+            codes[key], levels = pd.factorize(np.asarray(line, object if key in columns.texts else None))
+            if 2 * len(levels) > count + 1 or codes[key].min() < 0:
+                return None
+            firsts[key] = np.unique(codes[key], return_index=True)[1]
+    keys = pd.DataFrame(codes)
+    if len(codes) < 2 or keys.duplicated().any():
+        return None
+    worded = [labels.texts(columns.labels(key))[:200] for key in codes]
+    if labels.name_bands([" ".join(parts) for parts in zip(*worded, strict=True)]):
+        return None
+    named = [
+        key
+        for key in codes
+        if headings.names_bands(columns.name(key)) or labels.name_bands(columns.texts.get(key))
+    ]
+    band = (named or [key for key in codes if columns.name(key).lower().startswith("time")] or [max(codes)])[
+        0
+    ]
+    rest = [key for key in codes if key != band]
+    sample = keys.groupby(rest, sort=False).ngroup().to_numpy()
+    starts = np.unique(sample, return_index=True)[1]
+    shown = listing([columns.name(key) or str(key + 1) for key in codes])
+    if len(starts) * len(firsts[band]) != count:
+        if not (named or columns.texts):
+            return None
+        raise columns.error(
+            f"it is a long table, with a row for each combination of {shown}, but lacks some; pivot it to "
+            "a column for each sample, with zeros or empty cells for those"
+        )
+    values = np.empty((len(starts), len(firsts[band])))
+    values[sample, codes[band]] = columns.values[:, numeric[-1]]
+    names = ["" if column not in rest else columns.name(column) for column in range(width)]
+    parts = [np.asarray(columns.labels(key), object)[starts].tolist() for key in rest]
+    place = [
+        columns.values[starts, key]
+        for is_named in (headings.names_x, headings.names_y)
+        for key in rest
+        if key in numeric and (is_named(names[key]) if columns.names else len(rest) == 2)
+    ]
+    return Table(
+        values.T,
+        labels.texts(np.asarray(columns.labels(band), object)[firsts[band]]),
+        [" ".join(map(str, part)) for part in zip(*parts, strict=True)],
+        columns.name(band),
+        (f"It is a long table, and is reshaped by its columns {shown}.",),
+        dict(zip(COORDINATES, place, strict=False)) if len(place) > 1 else {},
+    )

@@ -1,0 +1,94 @@
+"""What tells an axis, a counter or a list of IDs from measurements, in the numbers alone."""
+
+import numpy as np
+
+from unicone._core.arrays import Floats
+from unicone.io import labels, wavelengths
+from unicone.io.tables import headings
+
+#: So many numbers do not rise by chance.
+LONG = 8
+# Reflectance stays below the first, even over bright targets, and wavelengths in nm far above it.
+_REFLECTANCE, _NANOMETRES = 10, 100
+_SHORTEST_MICROMETRES = 0.3
+# So many lines beside a line show what the table's measurements are like.
+_NEIGHBOURS = 8
+
+
+def one_way(numbers: Floats, least: int = LONG) -> bool:
+    """Whether the numbers rise or fall throughout, but for a few steps back where detectors overlap."""
+    if len(numbers) < least or not np.isfinite(numbers).all():
+        return False
+    rises, falls = (numbers[1:] > numbers[:-1]).sum(), (numbers[1:] < numbers[:-1]).sum()
+    # A measured curve that turns takes many steps back in a row.
+    back = numbers[1:] <= numbers[:-1] if rises > falls else numbers[1:] >= numbers[:-1]
+    return bool(back.sum() <= len(back) // 20 and (back[1:] & back[:-1]).sum() <= len(back) // 200)
+
+
+def regular(numbers: Floats) -> bool:
+    """Whether most steps are of about one size, or else equal to the step before."""
+    steps = np.abs(np.diff(numbers[:: 1 + len(numbers) // 5000]))
+    usual = np.median(steps)
+    alike = np.abs(steps - usual) < 0.3 * usual, np.abs(np.diff(steps)) <= 0.01 * steps[1:]
+    return any(flags.size and flags.mean() >= 0.7 for flags in alike)
+
+
+def whole(numbers: Floats) -> bool:
+    return all(np.isfinite(part).all() and (part == np.rint(part)).all() for part in (numbers[:64], numbers))
+
+
+def distinct(numbers: Floats) -> bool:
+    return one_way(numbers) or len(np.unique(numbers)) == len(numbers)
+
+
+def counts(numbers: Floats) -> bool:
+    """Whether the numbers count from 0 or from 1."""
+    return numbers[0] in (0, 1) and np.array_equal(numbers, numbers[0] + np.arange(len(numbers)))
+
+
+def are_ids(line: Floats, others: Floats) -> bool:
+    """Whether `line` is distinct whole numbers, and no column of `others` is whole."""
+    return len(line) > 2 and whole(line) and distinct(line) and not any(map(whole, others.T[:_NEIGHBOURS]))
+
+
+def is_axis(line: Floats, others: Floats, *, named: bool = False) -> bool | None:
+    """Whether `line` is the axis of the columns of `others`. None if it could as well be one of them.
+
+    A `named` line has a heading that does not say.
+    """
+    if not others.size or not one_way(line, 3):
+        return False
+    others = others[:, :_NEIGHBOURS]
+    if line.min() > _NANOMETRES and wavelengths.plausible(line) and not (np.abs(others) > _REFLECTANCE).any():
+        return True
+    if len(line) < LONG:
+        return False
+    rivals = [other for other in others.T if one_way(other)]
+    if regular(line) and not (len(rivals) == others.shape[1] and all(map(regular, rivals))):
+        if np.abs(line).max() > 1:
+            return True
+        return None if not named and (line.min() >= _SHORTEST_MICROMETRES or line.min() <= 0) else False
+    return None if np.abs(line).max() > 1 and not rivals else False
+
+
+def is_lattice(first: Floats, second: Floats) -> bool:
+    """Whether two columns go through the points of a map, line by line."""
+    for fast, slow in ((first, second), (second, first)):
+        length = int(np.argmax(slow != slow[0]))
+        if length > 1 and len(slow) % length == 0 and len(slow) >= LONG:
+            lines, levels = np.sort(fast.reshape(-1, length)), slow.reshape(-1, length)
+            if (lines == lines[0]).all() and (levels == levels[:, :1]).all():
+                return one_way(lines[0], 2) and one_way(levels[:, 0], 2)
+    return False
+
+
+def axis_of(side: labels.Labels | None, heading: str = "") -> Floats | None:
+    """The labels as numbers, if they are places on an axis and not IDs."""
+    numbers = labels.numbers(side)
+    if numbers is None or headings.names_axis(heading):
+        return numbers
+    if not one_way(numbers, 3):
+        return None
+    counted = (np.abs(np.diff(numbers)) == 1).all() and (len(numbers) < 100 or counts(numbers))
+    spaced = len(numbers) >= LONG and regular(numbers) and not counted and not headings.names_labels(heading)
+    return numbers if spaced or not whole(numbers) else None
