@@ -18,5 +18,6 @@ from .tables.table import Table as Table
 from .uncertainties import align_noise as align_noise
 from .writers.maps import write_class_map as write_class_map
 from .writers.maps import write_maps as write_maps
+from .writers.tables import write_columns as write_columns
 from .writers.tables import write_spectra as write_spectra
 from .writers.tables import write_table as write_table

@@ -16,13 +16,12 @@ from unicone.io.arrays.lazy import lazy_data
 from unicone.io.arrays.memory import from_memory
 from unicone.io.formats import anndata
 from unicone.io.formats.conventions import interpret
-from unicone.io.formats.detection import Family, catalogue_of, family_of
+from unicone.io.formats.detection import Family, catalogue_of, family_of, read_variable
 from unicone.io.formats.envi import open_envi
 from unicone.io.formats.folders import read_folder
 from unicone.io.formats.geotiff import open_geotiff
 from unicone.io.frames import labelled
 from unicone.io.locations import Location, Spec, locate, reading
-from unicone.io.matrices import read_labelled
 from unicone.io.tables.data_frames import from_frame
 from unicone.io.tables.orientation import orient
 from unicone.io.tables.reading import read_table
@@ -167,8 +166,10 @@ def _band_coordinates(given: Any, option: str) -> dict[str, Floats]:
     unit, widths = "", None
     if isinstance(given, str) and re.fullmatch(r"[\d. ]+(?:,[\d. ]+)+", given):
         given = labels.numbers(given.split(","))
+    elif isinstance(given, str | os.PathLike) and family_of(locate(given)) is Family.VARIABLES:
+        given = read_variable(locate(given), vector=True)
     elif isinstance(given, str | os.PathLike):
-        table = read_labelled(given, label_columns=0)
+        table = read_table(locate(given), Layout(label_columns=0, exact=True))
         table = table.transposed() if len(table.values) == 1 else table
         names = [] if table.columns is None else labels.texts(table.columns)
         named = [

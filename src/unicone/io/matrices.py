@@ -6,9 +6,9 @@ import numpy as np
 
 from unicone._core import checks
 from unicone._core.arrays import Matrix
-from unicone.io.formats.detection import Family, catalogue_of, family_of
+from unicone.io.formats.detection import Family, family_of, read_variable
 from unicone.io.labels import labels_of, texts
-from unicone.io.locations import Location, Spec, by, locate
+from unicone.io.locations import Spec, locate
 from unicone.io.tables.reading import read_table
 from unicone.io.tables.table import Layout, Table
 
@@ -70,7 +70,7 @@ def _stored(spec: Spec, layout: Layout) -> Table:
     if family is Family.TABLE:
         return read_table(location, layout)
     if family is Family.VARIABLES:
-        return Table(_variable(location))
+        return Table(read_variable(location))
     image = read_pixels(spec)
     if checks.is_sparse(image.values) or not (masked := np.isnan(image.values).all(axis=0)).any():
         return image
@@ -91,7 +91,7 @@ def read_mask(spec: Spec) -> np.ndarray:
     if family is Family.TABLE:
         return read_table(location, Layout(exact=True)).values
     if family is Family.VARIABLES:
-        values = _variable(location, vector=True)
+        values = read_variable(location, vector=True)
         return values.toarray() if checks.is_sparse(values) else values
     from unicone.io.data import open_data
 
@@ -99,14 +99,6 @@ def read_mask(spec: Spec) -> np.ndarray:
     if len(image) != 1:
         raise location.error(f"a mask has one band, not {len(image)}")
     return image.values[0]
-
-
-def _variable(location: Location, *, vector: bool = False) -> Matrix:
-    catalogue = catalogue_of(location)
-    variable = catalogue.choose()
-    if len(variable.shape) != 2 and not (vector and len(variable.shape) == 1):
-        raise location.error(f"{variable.name} must be a matrix, but its shape is {by(variable.shape)}")
-    return catalogue.calibrated(variable)
 
 
 def read_pixels(spec: Spec, *, by_columns: bool = False) -> Table:

@@ -3,13 +3,14 @@
 import enum
 from collections.abc import Callable
 
+from unicone._core.arrays import Matrix
 from unicone.io.formats import anndata
 from unicone.io.formats.arrays import list_matrix_market, list_npy, list_npz
 from unicone.io.formats.hdf5 import list_hdf5
 from unicone.io.formats.matlab import list_mat
 from unicone.io.formats.variables import Catalogue, Variable
 from unicone.io.formats.zarr_store import list_zarr
-from unicone.io.locations import Location, reading, siblings
+from unicone.io.locations import Location, by, reading, siblings
 from unicone.io.tables.cells import WORKBOOKS
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".gtiff")
@@ -74,6 +75,14 @@ def catalogue_of(location: Location) -> Catalogue:
     assert lister is not None
     with reading(location):
         return Catalogue(location, lister(location))
+
+
+def read_variable(location: Location, *, vector: bool = False) -> Matrix:
+    catalogue = catalogue_of(location)
+    variable = catalogue.choose()
+    if len(variable.shape) != 2 and not (vector and len(variable.shape) == 1):
+        raise location.error(f"{variable.name} must be a matrix, but its shape is {by(variable.shape)}")
+    return catalogue.calibrated(variable)
 
 
 def _lister(location: Location) -> Callable[[Location], list[Variable]] | None:

@@ -184,7 +184,7 @@ class _Above:
         elif kind == BLANK:
             gaps = (grid.kinds[row + 1 : self.end, used] == BLANK).any() or 2 * len(named) < len(used) - 2
             labelled = grid.kinds[row + 1, used[0]] == TEXT or runs.one_way(line, 3)
-            verdict = True if labelled or (runs.distinct(line) and not gaps) else None
+            verdict = True if labelled or not gaps else None
         elif kind == TEXT:
             verdict = self._under_corner(row, used[0], line, others, axis)
         else:

@@ -147,4 +147,5 @@ def _as_data(table: Table, name: str, titles: tuple[str, str], attrs: dict[str, 
         return assemble(table.values, coords, attrs)
     matrix = checks.matrix(name, table.values)
     matrix.frame = assemble(np.broadcast_to(np.float32(np.nan), matrix.shape), coords, attrs)
+    matrix.attrs = matrix.frame.attrs
     return matrix

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -66,12 +66,35 @@ def write_table(
     plain = axis is not None and headings.names_keys(corner) and runs.one_way(axis, least)
     if not plain and any(map(_is_number, [*names, *headers])):
         corner = ""
+    rows = ([_as_text(label), *row.tolist()] for label, row in zip(names, values, strict=True))
+    _write(path, [corner, *headers], rows, names)
+
+
+def write_columns(path: Spec, columns: Mapping[str, Iterable[Any]]) -> None:
+    """Write columns of text or numbers as CSV, under their headings. Text is guarded as in `write_table`.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from unicone import io
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "areas.csv")
+    ...     io.write_columns(path, {"class": ["@roof"], "pixels": [12]})
+    ...     path.read_text().split()
+    ['class,pixels', "'@roof,12"]
+    """
+    rows = list(zip(*columns.values(), strict=True))
+    safe = ([_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    _write(path, list(columns), safe, [cell for row in rows for cell in row if isinstance(cell, str)])
+
+
+def _write(path: Spec, header: list[str], rows: Iterable[Any], texts: list[str]) -> None:
     # Quotation marks show a reader which separator is the real one.
-    splittable = re.search(r"[;|\t]", "".join([corner, *names, *headers]))
+    splittable = re.search(r"[;|\t]", "".join([*header, *texts]))
     with files.replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC if splittable else csv.QUOTE_MINIMAL)
-        writer.writerow(map(_as_text, [corner, *headers]))
-        writer.writerows([_as_text(label), *row.tolist()] for label, row in zip(names, values, strict=True))
+        writer.writerow(map(_as_text, header))
+        writer.writerows(rows)
 
 
 def write_spectra(path: Spec, W: Any, names: Sequence[str], *, like: Any = None) -> None:
