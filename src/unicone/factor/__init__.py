@@ -3,10 +3,12 @@
 from unicone.factor.diagnosis import diagnose_components
 from unicone.factor.endmembers import METHODS, Endmembers, find_endmembers
 from unicone.factor.metrics import Comparison, compare_factors, spectral_angles
-from unicone.factor.minvol import Convergence, MinVolResult, MinVolStatus, Normalization, minvol_nmf
+from unicone.factor.minvol import Convergence, MinVolResult, MinVolStatus, Normalization
 from unicone.factor.rank import RankEstimate, estimate_rank
 from unicone.factor.refit import Refit, refit_endmembers
 from unicone.factor.separable.nmf import SEPARABLE_METHODS, SeparableResult, separable_nmf
+from unicone.factor.volume import minvol_nmf
+from unicone.factor.weighted import ProfileIntervals, bootstrap_profiles
 
 __all__ = [
     "METHODS",
@@ -17,9 +19,11 @@ __all__ = [
     "MinVolResult",
     "MinVolStatus",
     "Normalization",
+    "ProfileIntervals",
     "RankEstimate",
     "Refit",
     "SeparableResult",
+    "bootstrap_profiles",
     "compare_factors",
     "diagnose_components",
     "estimate_rank",

@@ -18,11 +18,12 @@ from unicone.factor.auto.purest import purest_columns
 from unicone.factor.auto.sharpen import HIGHEST_RANK, TIE, affordable_columns, sharpen
 from unicone.factor.compress import Compressed, compress
 from unicone.factor.metrics import divided
-from unicone.factor.minvol import Convergence, MinVolResult, MinVolStatus, Normalization, minvol_nmf
+from unicone.factor.minvol import Convergence, MinVolResult, MinVolStatus, Normalization
 from unicone.factor.rank import RankEstimate, estimate_rank
 from unicone.factor.refit import best_spectra
 from unicone.factor.separable.extremes import spa
 from unicone.factor.separable.nmf import SEPARABLE_METHODS, separable_nmf
+from unicone.factor.volume import minvol_nmf
 from unicone.leastsq import nnls
 
 METHODS = ("auto", "minvol", *SEPARABLE_METHODS)

@@ -221,7 +221,7 @@ def test_small_and_degenerate_data_gives_a_true_account(shape, entries, options,
     [
         ({"X": np.zeros((3, 4))}, "no positive entry"),
         ({"X": np.ones((3, 0))}, "empty"),
-        ({"X": [[1, np.nan], [1, 2]]}, "NaN"),
+        ({"X": [[1, np.inf], [1, 2]]}, "infinite"),
         ({"rank": 4}, "rank"),
         ({"target_error": 5}, "fraction"),
         ({"target_error": 0.1, "penalty": 1}, "not both"),

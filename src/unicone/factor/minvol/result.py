@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from unicone._core.arrays import Floats
 from unicone._core.records import record
+from unicone.noise import NoiseModel
 
 
 class Normalization(StrEnum):
@@ -42,7 +43,7 @@ class Convergence:
     status : MinVolStatus
     iterations : int
     errors : ndarray
-        `|X - WH| / |X|`.
+        `|X - WH| / |X|`, with the weights of the fit. For counts, the deviance is the squared residual.
     logdets : ndarray
         `logdet(W'W + offset I)`, with W in the scale of the objective.
     penalties : ndarray
@@ -64,13 +65,18 @@ class MinVolResult:
     ----------
     W : ndarray, m x rank
     H : ndarray, rank x n
-        The exact nonnegative least-squares fit of X by W, so its zeros are exact.
+        The best fit of X by W under the noise model, so its zeros are exact. A sample with too few entries
+        left to determine it has NaN.
     relative_error : float
-        `|X - WH| / |X|` in the Frobenius norm.
+        `|X - WH| / |X|` in the Frobenius norm, unweighted, over the entries that are not missing.
     normalization : Normalization
     penalty, offset : float
         Those of the final objective. Passing them back, with `init=W`, resumes from this answer.
     convergence : Convergence
+    chi_square : float
+        The sum of the squared residuals over their variances, which are 1 if no `noise` was given.
+    noise : NoiseModel or None
+        The model of the fit. For counts it holds the dispersion that was found.
     """
 
     W: Floats
@@ -80,3 +86,5 @@ class MinVolResult:
     penalty: float
     offset: float
     convergence: Convergence
+    chi_square: float
+    noise: NoiseModel | None

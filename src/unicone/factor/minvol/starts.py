@@ -18,10 +18,14 @@ _APERTURE = 0.02
 
 
 def first_fit(model: VolumeModel, W: Floats) -> VolumeFit:
-    """The fit of W, less its negative entries, and with a flat column for each that has nothing else."""
+    return VolumeFit(model, usable(W))
+
+
+def usable(W: Floats) -> Floats:
+    """W less its negative entries, and with a flat column for each that has nothing else."""
     W = np.maximum(W, 0)
     W[:, W.sum(axis=0) < 1e-12] = 1 / len(W)
-    return VolumeFit(model, W)
+    return W
 
 
 def start(

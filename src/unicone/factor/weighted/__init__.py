@@ -1,0 +1,15 @@
+"""Factorization where each entry has its own weight: uncertainties, gaps, counts and known components."""
+
+from unicone.factor.weighted.bootstrap import ProfileIntervals, bootstrap_profiles
+from unicone.factor.weighted.gaps import completed
+from unicone.factor.weighted.nmf import WeightedFactors, checked_table, weighted_cone, weighted_nmf
+
+__all__ = [
+    "ProfileIntervals",
+    "WeightedFactors",
+    "bootstrap_profiles",
+    "checked_table",
+    "completed",
+    "weighted_cone",
+    "weighted_nmf",
+]

@@ -1,0 +1,110 @@
+"""Poisson counts that are mostly zero, as words in documents are, by passes over the nonzeros alone."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from unicone._core import checks, progress, threads
+from unicone._core.arrays import Floats, Matrix
+from unicone._core.columns import combine
+from unicone._core.compiled.lanes import LANES, aligned_zeros
+from unicone.factor.compress import compress
+from unicone.factor.metrics import directions, divided
+from unicone.factor.weighted.ratios import weigh_ratios
+from unicone.factor.weighted.starts import without_nearest
+from unicone.noise import NoiseModel
+
+# A dense step costs several times less for each entry, and is better, so it is kept while it is quick.
+_MOST_FILLED, _FEWEST_ENTRIES = 0.1, 1 << 20
+_PIECE = 1 << 15
+# A multiplicative update cannot revive a zero, so entries are held above a floor, which sinks at this pace.
+_FIRST_FLOOR, _LOW_FLOOR, _LAST_FLOOR, _SINKING = 0.2, 1e-3, 1e-9, 0.8
+_CALM, _ROUND = 2e-4, 8
+_ROTATIONS = 40
+
+
+def suits_sparse_counts(X: Matrix, noise: NoiseModel) -> bool:
+    """Whether X is large, complete, mostly zero and Poisson, however it is stored."""
+    entries, size = X.data if checks.is_sparse(X) else X, X.shape[0] * X.shape[1]
+    if not noise.gain or noise.dispersion or size < _FEWEST_ENTRIES:
+        return False
+    return np.count_nonzero(entries) < _MOST_FILLED * size and not np.isnan(entries).any()
+
+
+class _Side:
+    """One factor, with a row for each column of X."""
+
+    def __init__(self, X: Matrix, first: Floats) -> None:
+        self._pattern = X.indptr.astype(np.intp), X.indices.astype(np.intp)
+        self.counts, self.means, self.totals = X.data, np.empty(X.nnz), X.sum(axis=0)[:, None]
+        self._padded, self._sums = (
+            aligned_zeros(len(first), -(-first.shape[1] // LANES) * LANES) for _ in "ab"
+        )
+        self.values = self._padded[:, : first.shape[1]]
+        self.values[:] = first
+        cuts = np.unique([0, *np.searchsorted(X.indptr, np.arange(0, X.nnz, _PIECE)), len(first)])
+        self._pieces = [slice(start, stop) for start, stop in pairwise(cuts)]
+
+    def update(self, other: "_Side", floors: Floats, first: int, bold: bool) -> None:
+        """Multiplies the components from `first` on by their gains, to the power 1.5 if `bold`."""
+        (starts, indices), masses = self._pattern, other.values.sum(axis=0)[first:] + 1e-300
+
+        def of_piece(piece: slice) -> None:
+            own, sums = self._padded[piece], self._sums[piece]
+            weigh_ratios(starts[piece.start :], indices, self.counts, other._padded, own, sums, self.means)
+            gains, values = sums[:, first : first + len(masses)] / masses, self.values[piece, first:]
+            values *= gains * np.minimum(np.sqrt(gains), 2) if bold else gains
+            np.maximum(values, floors[piece], out=values)
+
+        threads.run(of_piece, self._pieces)
+
+    def deviance(self) -> float:
+        """As it was before the last update, when the means had the sum of the counts."""
+        return 2 * abs(float(self.counts @ np.log(self.counts / self.means)))
+
+
+def factor_sparse_counts(
+    X: Matrix, gain: float, rank: int, known: Floats, init: Floats | None, max_iter: int
+) -> tuple[Floats, Floats, Floats, bool]:
+    """W, H, a history as the dense descent keeps one, and whether that came to rest."""
+    from scipy.sparse import csc_array
+
+    X = csc_array(X).astype(np.float64) / gain
+    X.eliminate_zeros()
+    fixed, total = known.shape[1], X.sum()
+    W = np.hstack([known, _topics(X, rank, known)]) if init is None else init
+    bands = _Side(X.T.tocsc(), divided(W, W.sum(axis=0)))
+    samples = _Side(X, np.repeat(X.sum(axis=0)[:, None] / rank, rank, axis=1))
+    # A band that no start reaches would have a count but no mean.
+    bands.values[:] = np.maximum(bands.values, _LAST_FLOOR * bands.totals / total)
+    floor, converged = _FIRST_FLOOR if init is None else _LOW_FLOOR, fixed == rank
+    for _ in range(1 if init is None and not converged else _ROUND):
+        samples.update(bands, floor * samples.totals / rank, 0, False)
+    deviances = [samples.deviance()]
+    with progress.task("Fitting the counts") as advance:
+        while not converged and len(deviances) <= max_iter:
+            bold = len(deviances) > 2
+            samples.update(bands, floor * samples.totals / rank, 0, bold)
+            samples.values *= divided(samples.totals, samples.values.sum(axis=1, keepdims=True))
+            bands.update(samples, floor * bands.totals / total, fixed, bold)
+            bands.values /= bands.values.sum(axis=0)
+            deviances.append(bands.deviance())
+            floor, recent = max(floor * _SINKING, _LAST_FLOOR), deviances[-1 - _ROUND :]
+            converged = floor < _LOW_FLOOR and len(recent) > _ROUND and recent[0] <= (1 + _CALM) * recent[-1]
+            advance(1)
+    history = np.outer(deviances, [1 / total, 0, 0])
+    return bands.values.copy(), samples.values.T * gain, history, converged
+
+
+def _topics(X: Matrix, rank: int, known: Floats) -> Floats:
+    """The profiles of groups of samples, found by rotating the singular vectors until they are sparse."""
+    totals = X.sum(axis=1)
+    scaled = (X / np.sqrt(totals + totals.mean())[:, None]).tocsc()
+    vectors = directions(compress(scaled, rank).coordinates.T)
+    loadings = vectors
+    for _ in range(_ROTATIONS):
+        left, _, right = np.linalg.svd(vectors.T @ (loadings * np.abs(loadings)))
+        loadings = vectors @ (left @ right)
+    members = np.square(np.maximum(loadings * np.sign((loadings**3).sum(axis=0)), 0))
+    W = combine(X, divided(members.T, X.sum(axis=0)))
+    return without_nearest(divided(W, W.sum(axis=0)) + 0.5 * totals[:, None] / totals.sum(), known, rank)
