@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from unicone._core.arrays import Bools, Floats, Ints
+from unicone._core.arrays import Bools, Floats
+from unicone._core.threads import blocks
 
 # Two bands are one if their centres differ by less than this share of the spacing.
 _SAME_CENTRE = 0.02
@@ -12,6 +13,10 @@ _WIDER = 1.5
 _GAP = 2.5
 _NEIGHBOURS = 3
 _MOSTLY = 0.8
+# This many widths from its centre, a Gaussian response has fallen to 3e-8.
+_REACH = 2.5
+# Neighbouring responses overlap, so they are applied this many at a time.
+_TOGETHER = 16
 
 
 def resample(
@@ -21,18 +26,19 @@ def resample(
 
     A target that is wider than the library's bands gets their mean under its Gaussian response. Any other
     gets the band at its centre, or else a straight line between its neighbours. A value is NaN if one that
-    it needs is, and a row is NaN if the library does not reach it.
+    it needs is, within the half-maximum of a response, and a row is NaN if the library does not reach it.
     """
     if centres.shape == targets.shape and np.allclose(centres, targets, rtol=1e-6, atol=0):
         return spectra, np.ones(len(targets), bool)
     order = np.argsort(centres, kind="stable")
-    centres, spectra = centres[order], spectra[order]
+    if (np.diff(centres) < 0).any():
+        centres, spectra = centres[order], spectra[order]
     spacing = _usual_spacing(centres)
     widths = spacing if widths is None else np.maximum(widths[order], spacing)
     above = np.searchsorted(centres, targets).clip(max=len(centres) - 1)
     below = (above - 1).clip(min=0)
     nearest = np.where(np.abs(targets - centres[below]) < np.abs(centres[above] - targets), below, above)
-    same = np.abs(centres[nearest] - targets) <= _SAME_CENTRE * spacing[nearest] + 1e-6 * targets
+    same = np.abs(centres[nearest] - targets) <= _SAME_CENTRE * spacing[nearest] + 1e-6 * np.abs(targets)
     step = centres[above] - centres[below]
     inside = (centres[0] < targets) & (targets < centres[-1])
     between = inside & ~same & (step <= _GAP * np.maximum(widths[below], widths[above]))
@@ -47,22 +53,37 @@ def resample(
         wide &= scale > _WIDER * np.median(widths)
 
     out = np.full((len(targets), spectra.shape[1]), np.nan)
+    same, between = same & ~wide, between & ~wide
     out[same] = spectra[nearest[same]]
     share = ((targets - centres[below])[between] / step[between])[:, None]
     out[between] = (1 - share) * spectra[below[between]] + share * spectra[above[between]]
-    for target in np.flatnonzero(wide):
-        out[target] = _averaged(spectra, centres, spacing, targets[target], spans[target])
-    return out, same & ~wide
+    if wide.any():
+        out[wide] = _averaged(spectra, centres, spacing, targets[wide], spans[wide])
+    return out, same
 
 
-def _averaged(spectra: Floats, centres: Floats, spacing: Floats, centre: float, width: float) -> Floats:
-    """spectral searches all the bands in Python for each target, so it is shown only those in reach."""
-    from spectral import BandResampler
-
-    near: Ints = np.flatnonzero(np.abs(centres - centre) < (width + spacing) / 2)
-    if near.size < 2:
-        return spectra[np.argmin(np.abs(centres - centre))]
-    return BandResampler(centres[near], [centre], spacing[near], [width])(spectra[near])[0]
+def _averaged(spectra: Floats, centres: Floats, spacing: Floats, targets: Floats, widths: Floats) -> Floats:
+    """Each band counts for the stretch that it stands for, up to halfway to its neighbours or into a gap."""
+    steps = np.diff(centres, prepend=-np.inf, append=np.inf)
+    sides = np.array([steps[:-1], steps[1:]])
+    cells = np.where(sides > _GAP * spacing, spacing, sides).sum(axis=0)
+    first, last = (np.searchsorted(centres, targets + sign * _REACH * widths) for sign in (-1, 1))
+    out = np.empty((len(targets), spectra.shape[1]))
+    for group in blocks(len(targets), _TOGETHER):
+        near = slice(first[group].min(), last[group].max())
+        offsets = (centres[near] - targets[group, None]) / widths[group, None]
+        weights = np.where(np.abs(offsets) <= _REACH, 16 ** -(offsets**2), 0) * cells[near]
+        weights /= weights.sum(axis=1, keepdims=True)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            out[group] = weights @ spectra[near]
+            gapped = np.flatnonzero(np.isnan(out[group]).any(axis=0))
+            if gapped.size:
+                # A gap in a response's tail is left out of the mean.
+                values = spectra[near, gapped]
+                missing = np.isnan(values)
+                means = weights @ np.where(missing, 0, values) / (weights @ ~missing)
+                out[group, gapped] = np.where((np.abs(offsets) <= 0.5) * 1.0 @ missing, np.nan, means)
+    return out
 
 
 def _usual_spacing(rising: Floats) -> Floats:
