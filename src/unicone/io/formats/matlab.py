@@ -5,20 +5,17 @@ and sparse arrays of version 7.3. h5py streams the rest, and SciPy reads the ear
 """
 
 import math
-import struct
 from collections.abc import Iterator
 from functools import partial
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from unicone._core import checks
 from unicone.io import limits
+from unicone.io.formats import matlab_elements
 from unicone.io.formats.variables import Variable, held, text_of
 from unicone.io.locations import Location
-
-_HEADER_BYTES = 128
-_TAG_BYTES = 8
 
 
 def list_mat(location: Location) -> list[Variable]:
@@ -31,26 +28,12 @@ def list_mat(location: Location) -> list[Variable]:
         version, _ = matfile_version(file)
         if version == 2:
             return list(_version_73(location))
-        if version == 1:
-            limits.require_held(location, _claimed_bytes(file, size), size)
-        most = size * (limits.DEFLATE_RATIO if version else 1)
-        for _, shape, kind in whosmat(file):
-            if kind not in ("sparse", "logical"):
-                limits.require_held(location, math.prod(shape), most)
-        contents = loadmat(file, spmatrix=False)
+        if version == 0:
+            for _, shape, kind in whosmat(file):
+                limits.require_held(location, 0 if kind == "sparse" else math.prod(shape), size)
+        contents = loadmat(matlab_elements.checked(location, file) if version else file, spmatrix=False)
     named = [(name, value) for name, value in contents.items() if not name.startswith("__")]
     return [variable for name, value in named for variable in _flattened(name, value)]
-
-
-def _claimed_bytes(file: IO[bytes], size: int) -> int:
-    """Where the last variable ends, by the length that each one states."""
-    file.seek(_HEADER_BYTES - 2)
-    tag = struct.Struct("<II" if file.read(2) == b"IM" else ">II")
-    end = _HEADER_BYTES
-    while end < size:
-        file.seek(end)
-        end += _TAG_BYTES + tag.unpack(file.read(_TAG_BYTES).ljust(_TAG_BYTES, b"\0"))[1]
-    return end
 
 
 def _flattened(name: str, value: Any) -> Iterator[Variable]:
