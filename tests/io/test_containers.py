@@ -90,7 +90,7 @@ def test_a_bare_cube_has_its_bands_last(tmp_path, cube, name):
     data = pickle.loads(pickle.dumps(io.open_data(tmp_path / name)))
     assert_array_equal(data[:, 2:5, 1:3], cube[:, 2:5, 1:3])
     assert_array_equal(data, cube)
-    assert "--orientation bands-first" in data.attrs["notes"][0]
+    assert "orientation='bands-first'" in data.attrs["notes"][0]
     assert io.open_data(tmp_path / name, orientation="bands-first").shape == (7, 6, 5)
 
 
@@ -288,4 +288,4 @@ def test_netcdf_3_marks_unsigned_numbers(tmp_path):
 
 def test_a_tall_matrix_says_how_it_is_taken(tmp_path):
     np.save(tmp_path / "X.npy", np.ones((9, 2)))
-    assert "--orientation rows" in io.read(tmp_path / "X.npy").attrs["notes"][0]
+    assert "orientation='rows'" in io.read(tmp_path / "X.npy").attrs["notes"][0]

@@ -19,7 +19,7 @@ ENMAP = "geotiff/enmap_potsdam_tile_128_96.tif"
 @pytest.mark.parametrize(
     ("file", "shape", "missing", "first_nm"),
     [
-        (f"{AVIRIS}.img", (432, 10, 10), 59 * 100, 346.3),
+        (f"{AVIRIS}.img", (432, 10, 10), 59 * 100 + 373 * 60, 346.3),
         (EMIT, (285, 10, 10), 41 * 100, 381.0),
         (ENMAP, (224, 32, 32), 6 * 1024, 418.2),
         ("envi/radiance_1.hdr", (1, 61, 76), 0, 412.7),
@@ -63,7 +63,9 @@ def test_libraries_open(shared, file, shape, first_name):
 def test_envi_agrees_with_spectral(shared, file):
     data = io.read(shared(f"data/{file}"))
     theirs = spectral.envi.open(shared(f"data/{file}")).open_memmap(interleave="bsq")
-    assert_array_equal(data[data.good], theirs[data.good.values])
+    theirs = theirs[data.good.values]
+    # The AVIRIS-NG scene has pixels beyond the swath, which its header does not declare.
+    assert_array_equal(data[data.good], np.where((theirs == np.float32(-0.005)).all(axis=0), np.nan, theirs))
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from unicone.io import labels, limits
 from unicone.io.arrays.axes import Hints
 from unicone.io.arrays.lazy import lazy_data
 from unicone.io.arrays.memory import from_memory
+from unicone.io.arrays.notes import notes_of
 from unicone.io.formats import anndata
 from unicone.io.formats.conventions import interpret
 from unicone.io.formats.detection import Family, catalogue_of, family_of, read_variable
@@ -78,7 +79,9 @@ def read(
     if checks.is_sparse(data):
         return data
     limits.require_memory(location, data.nbytes)
-    return data.load()
+    data.load()
+    data.attrs["notes"] = notes_of(data)
+    return data
 
 
 def open_data(spec: Spec, **options: Any) -> Any:
@@ -112,8 +115,8 @@ def as_data(
 ) -> Any:
     """Give an array, a DataFrame, a DataArray, an AnnData or a path the form that `open_data` returns.
 
-    A matrix is bands by samples, and a cube rows by columns by bands. Values are not copied or cast,
-    and Dask arrays stay lazy.
+    A matrix is bands by samples, and a cube rows by columns by bands. Values are not copied or cast
+    unless some must change, and Dask arrays stay lazy.
 
     Parameters
     ----------

@@ -5,10 +5,11 @@ x = a column + b row + c and y = d column + e row + f. Each of `gcps` is (row, c
 `rpcs` has the fields of a rational polynomial camera, by rasterio's names. All count pixels as the file does.
 """
 
+import tempfile
 import threading
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,6 @@ from unicone._core.errors import InputError
 
 ATTRIBUTES = ("crs", "transform", "gcps", "rpcs")
 
-_GEOGRAPHIC = ("lat", "latitude")
-_CRS_ATTRIBUTES = ("crs_wkt", "spatial_ref", "crs")
 _POINTS_A_SIDE = 11
 # A projection that keeps areas to within this share, as UTM does, is taken at its word.
 _NEARLY_EQUAL_AREA = 0.01
@@ -49,22 +48,45 @@ def of_dataset(dataset: Any) -> dict[str, Any]:
     return {**found, "crs": crs.to_wkt()} if crs else found
 
 
-def of_grid(y: Any, x: Any, y_name: str, attrs: Mapping[str, Any]) -> dict[str, Any]:
-    """From the coordinates of the pixels' centres, and attributes such as a CF grid mapping has."""
-    crs = next((attrs[key] for key in _CRS_ATTRIBUTES if isinstance(attrs.get(key), str)), None)
-    crs = _wkt(crs) if crs else geographic() if y_name.lower() in _GEOGRAPHIC else None
-    if crs is None:
-        return {}
+def of_centres(y: np.ndarray, x: np.ndarray) -> tuple[float, ...] | None:
+    """The transform, if the coordinates of the pixels' centres are evenly spaced."""
     height, width = _step(y), _step(x)
-    if height and width:
-        return {
-            "crs": crs,
-            "transform": (width, 0.0, float(x[0]) - width / 2, 0.0, height, float(y[0]) - height / 2),
-        }
-    if y is None and x is None and isinstance(attrs.get("GeoTransform"), str):
-        c, a, b, f, d, e = map(float, attrs["GeoTransform"].split())
-        return {"crs": crs, "transform": (a, b, c, d, e, f)}
-    return {}
+    if not (height and width):
+        return None
+    return width, 0.0, float(x[0]) - width / 2, 0.0, height, float(y[0]) - height / 2
+
+
+def from_cf(projection: str, parameters: Mapping[str, Any], unit: float) -> str | None:
+    """GDAL's reading of a CF grid mapping, which it is shown as a small file. Lengths are `unit` metres."""
+    from rasterio.errors import RasterioError
+    from scipy.io import netcdf_file
+
+    with tempfile.TemporaryDirectory() as folder:
+        with netcdf_file(path := f"{folder}/grid.nc", "w") as file:
+            for axis in "yx":
+                file.createDimension(axis, 2)
+                centres = file.createVariable(axis, "d", [axis])
+                centres[:], centres.standard_name = (0, 1), f"projection_{axis}_coordinate"
+            file.createVariable("image", "b", "yx").grid_mapping = "mapping"
+            mapping = file.createVariable("mapping", "b", ["x"])
+            mapping.grid_mapping_name = projection.encode()
+            for key, value in parameters.items():
+                if key == "sweep_angle_axis":
+                    mapping.sweep_angle_axis = value
+                elif "_" in key.strip("_") and np.asarray(value).dtype.kind in "iuf":
+                    scale = unit if key.startswith("false_") else 1
+                    setattr(mapping, key, np.ravel(value).astype(np.float64) * scale)
+        with suppress(RasterioError), gdal_open(f'NETCDF:"{path}":image', driver="netCDF") as dataset:
+            return dataset.crs.to_wkt() if dataset.crs else None
+    return None
+
+
+def per_metre(crs: str) -> float:
+    """How many of a projected system's units make a metre. It is 0 for any other."""
+    from rasterio.crs import CRS
+
+    system = CRS.from_wkt(crs)
+    return 1 / system.linear_units_factor[1] if system.is_projected else 0.0
 
 
 def of_swath(latitude: np.ndarray, longitude: np.ndarray) -> dict[str, Any]:
@@ -82,7 +104,7 @@ def of_swath(latitude: np.ndarray, longitude: np.ndarray) -> dict[str, Any]:
 
 
 def geographic() -> str | None:
-    return _wkt("EPSG:4326")
+    return wkt("EPSG:4326")
 
 
 def pixel_areas(like: Any) -> np.ndarray | None:
@@ -189,7 +211,7 @@ def _step(centres: Any) -> float | None:
     return float(step) if np.abs(centres - even).max() <= 0.1 * abs(step) else None
 
 
-def _wkt(crs: str) -> str | None:
+def wkt(crs: str) -> str | None:
     """GDAL would fetch a system that is given as a URL, so only WKT, PROJ text and EPSG codes pass."""
     from rasterio import Env
     from rasterio.crs import CRS

@@ -73,14 +73,17 @@ def convention_notes(
     if len(shape) == 3:
         return (
             f"The cube is taken as rows x columns x bands ({by(shape)}); "
-            "if not, use --orientation bands-first.",
+            "if not, pass `orientation='bands-first'`.",
         )
     if hints.is_library or shape[0] <= shape[1]:
         return ()
-    return (f"The matrix is taken as bands x samples ({by(shape)}); if not, use --orientation rows.",)
+    return (f"The matrix is taken as bands x samples ({by(shape)}); if not, pass `orientation='rows'`.",)
 
 
 def _band_axis(shape: Sequence[int], names: list[str], hints: Hints, bands: Sequence[int]) -> int | None:
+    # `orientation` has no word for bands in the middle, so it cannot mean to overrule them.
+    if len(shape) == 3 and names[1] == "band":
+        return 1
     if hints.bands_first is not None:
         return 0 if hints.bands_first else len(shape) - 1
     spatial = (_Y, _X) if len(shape) == 3 else (_SAMPLES,)

@@ -1,6 +1,7 @@
 """A stored array as xarray's lazy array: indexing reads the window, and calibrates it on the way."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,17 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from unicone._core.threads import blocks
+from unicone._core import threads
+from unicone.io.arrays.calibration import Calibration
 from unicone.io.arrays.canonical import assemble
-from unicone.io.arrays.sources import PIECE_BYTES, RawFile, Window
-from unicone.io.arrays.stored import Stored
+from unicone.io.arrays.fill import undeclared_fill
+from unicone.io.arrays.notes import FILL_SEEN, band_ranges, notes_of
+from unicone.io.arrays.sources import PIECE_BYTES, InMemory, RawFile, Window
+from unicone.io.arrays.stored import Stored, dims_for
 from unicone.io.locations import Location, by, reading
+
+# Fewer pieces than this are read before another thread could wake.
+_FEWEST_SHARED = 4
 
 
 def lazy_data(location: Location, stored: Stored) -> xr.DataArray:
@@ -23,11 +30,76 @@ def lazy_data(location: Location, stored: Stored) -> xr.DataArray:
     if stored.roles[-1] == "y" and isinstance(stored.source, RawFile):
         # Column-major storage: a few rows would cost as much to read as all of them.
         attrs["rows_per_read"] = array.shape[1]
-    return assemble(indexing.LazilyIndexedArray(array), stored.coords, {**stored.attrs, **attrs})
+    values = indexing.LazilyIndexedArray(array)
+    return _noted(
+        location, assemble(values, stored.coords, stored.attrs | attrs), stored.calibration, array.seen
+    )
+
+
+def calibrated_data(
+    location: Location,
+    variable: xr.Variable,
+    roles: tuple[str, ...],
+    calibration: Calibration,
+    coords: dict[str, Any],
+    attrs: dict[str, Any],
+    seen: set[float] | None = None,
+) -> xr.DataArray:
+    """An array of the caller's, which stays lazy if it is, and is not copied unless its values change.
+
+    `seen` is the record of fill that it has if it came from `lazy_data`.
+    """
+    # `_data` is the one way to hand on a lazy array of a file without loading it.
+    values = variable.transpose(*(variable.dims[roles.index(dim)] for dim in dims_for(len(roles))))._data
+    count, is_held = values.shape[0], isinstance(values, np.ndarray)
+    changes = calibration.changes_values or (
+        undeclared_fill(values, calibration, slice(0, count), count) if is_held else seen is None
+    )
+    seen = set() if seen is None else seen
+    if changes and variable.size and variable.chunks is not None:
+        dtype = calibration.dtype_for(variable.dtype)
+        block = partial(_calibrated_block, calibration=calibration, seen=seen)
+        values = values.rechunk({0: -1}).map_blocks(
+            block, dtype=dtype, meta=np.empty([0] * len(roles), dtype)
+        )
+    elif changes and variable.size and is_held:
+        values = _calibrated_block(values, calibration, seen)
+    elif changes and variable.size:
+        # Its own library decides how to read a window.
+        source = InMemory(variable, chunks=(1,) * len(roles))
+        values = indexing.LazilyIndexedArray(_Calibrated(location, Stored(source, roles, calibration), seen))
+    return _noted(location, assemble(values, coords, attrs), calibration, seen)
+
+
+def _calibrated_block(stored: np.ndarray, calibration: Calibration, seen: set[float]) -> np.ndarray:
+    dtype, out = calibration.dtype_for(stored.dtype), stored
+    if calibration.changes_values or dtype != stored.dtype:
+        out = np.empty_like(stored, dtype)
+        calibration.apply(stored, out)
+    if fill := undeclared_fill(out, calibration, slice(0, len(out)), len(out)):
+        out = out.copy("K") if out is stored else out
+        np.copyto(out, np.nan, where=fill[0])
+        seen |= fill[1]
+    return out
+
+
+def _noted(
+    location: Location, data: xr.DataArray, calibration: Calibration, seen: set[float]
+) -> xr.DataArray:
+    data.encoding[FILL_SEEN] = seen
+    notes, name = list(notes_of(data)), location.path.name or location.shown
+    if calibration.good is not None:
+        where = band_ranges(~calibration.good, data.coords.get("wavelength"))
+        notes.append(f"Left out as marked bad in {name}: {np.sum(~calibration.good)} of the bands ({where}).")
+    if calibration.valid:
+        notes.append(f"Values outside the valid range that {name} states are taken as no data.")
+    data.attrs["notes"] = tuple(notes)
+    return data
 
 
 class _Calibrated(BackendArray):
-    def __init__(self, location: Location, stored: Stored) -> None:
+    def __init__(self, location: Location, stored: Stored, seen: set[float] | None = None) -> None:
+        self.seen = set() if seen is None else seen
         self.location, self.source, self.calibration = location, stored.source, stored.calibration
         #: The stored axis of each dimension, and the dimension of each stored axis.
         self.axes = [stored.roles.index(dim) for dim in stored.dims]
@@ -68,6 +140,16 @@ class _Calibrated(BackendArray):
         return out
 
     def _window(self, window: Window) -> np.ndarray:
+        out, count = self._read(window), self.shape[0]
+        if fill := undeclared_fill(out, self.calibration, window[0], count):
+            if len(out) < count:
+                # Only all the bands can tell.
+                return self._window((slice(0, count), *window[1:]))[window[0]].copy("K")
+            np.copyto(out, np.nan, where=fill[0])
+            self.seen |= fill[1]
+        return out
+
+    def _read(self, window: Window) -> np.ndarray:
         """Bands stay last in memory if they are stored so, and otherwise come first.
 
         Either way the pixels flatten into a matrix without another copy.
@@ -81,7 +163,8 @@ class _Calibrated(BackendArray):
         direct = self.source.dtype == self.dtype and as_stored.flags.c_contiguous
         outer, *inner = (window[dim] for dim in self.dimensions)
         step = len(as_stored) if self.source.chunks else max(1, PIECE_BYTES // as_stored[0].nbytes)
-        for part in blocks(len(as_stored), step):
+
+        def read(part: slice) -> None:
             piece = (slice(outer.start + part.start, outer.start + part.stop), *inner)
             raw = as_stored[part] if direct else np.empty(as_stored[part].shape, self.source.dtype)
             self.source.read(piece, raw)
@@ -89,6 +172,12 @@ class _Calibrated(BackendArray):
             self.calibration.apply(
                 target if direct else raw.transpose(self.axes), target, piece[self.axes[0]]
             )
+
+        parts = threads.blocks(len(as_stored), step)
+        if len(parts) < _FEWEST_SHARED:
+            list(map(read, parts))
+        else:
+            threads.run(read, parts)
         return out
 
 

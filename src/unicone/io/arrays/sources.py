@@ -4,12 +4,12 @@ import bisect
 import io
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from unicone._core.threads import blocks
+from unicone._core import threads
 from unicone.io import limits
 from unicone.io.locations import Location
 
@@ -38,11 +38,33 @@ def read_whole(source: Source) -> np.ndarray:
     return out
 
 
-class InMemory:
-    chunks: tuple[int, ...] | None = None
+def overlaps(window: Window, block: Sequence[int]) -> Iterator[tuple[tuple[int, ...], Window, Window]]:
+    """For each block that a window touches: its corner, and their overlap in the window and in the block."""
 
-    def __init__(self, array: np.ndarray) -> None:
-        self.array, self.shape, self.dtype = array, array.shape, array.dtype
+    def along(part: slice, step: int) -> Iterator[tuple[int, slice, slice]]:
+        for edge in range(part.start - part.start % step, part.stop, step):
+            low, high = max(part.start, edge), min(part.stop, edge + step)
+            yield edge, slice(low - part.start, high - part.start), slice(low - edge, high - edge)
+
+    for axes in itertools.product(*map(along, window, block)):
+        corner, in_window, in_block = zip(*axes, strict=True)
+        yield corner, in_window, in_block
+
+
+def read_chunks(
+    window: Window, chunks: Sequence[int], out: np.ndarray, decode: Callable[[tuple[int, ...]], np.ndarray]
+) -> None:
+    """Fills `out` on every thread, from the chunks that `decode` gives by their corners."""
+
+    def copy(overlap: tuple[tuple[int, ...], Window, Window]) -> None:
+        out[overlap[1]] = decode(overlap[0])[overlap[2]]
+
+    threads.run(copy, overlaps(window, chunks))
+
+
+class InMemory:
+    def __init__(self, array: Any, chunks: tuple[int, ...] | None = None) -> None:
+        self.array, self.shape, self.dtype, self.chunks = array, array.shape, array.dtype, chunks
 
     def read(self, window: Window, out: np.ndarray) -> None:
         out[...] = self.array[window]
@@ -126,7 +148,7 @@ class RawFile:
         if out.shape[1:] == shape[1:]:
             self._fill(file, start, out)
         elif pitch - out[0].nbytes < _SEEK_BYTES:
-            for part in blocks(len(out), max(1, PIECE_BYTES // pitch)):
+            for part in threads.blocks(len(out), max(1, PIECE_BYTES // pitch)):
                 wide = np.empty((part.stop - part.start, *shape[1:]), self.dtype)
                 self._fill(file, start + part.start * pitch, wide)
                 out[part] = wide[:, *window[1:]]

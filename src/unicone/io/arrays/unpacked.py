@@ -4,7 +4,6 @@ A file with one chunk for each band would otherwise be decoded whole for every b
 """
 
 import copy
-import itertools
 import math
 import tempfile
 import threading
@@ -15,7 +14,7 @@ import numpy as np
 
 from unicone._core import threads
 from unicone._core.errors import InputError
-from unicone.io.arrays.sources import Source, Window
+from unicone.io.arrays.sources import Source, Window, overlaps
 
 # The most values that `unmix` reads at once, over all the bands.
 _LARGEST_WINDOW = 2**24
@@ -50,17 +49,11 @@ class _Unpacked:
         if out.shape == self.shape:
             self.source.read(window, out)
             return
-        starts = (
-            range(part.start - part.start % step, part.stop, step)
-            for part, step in zip(window, self.block, strict=True)
-        )
-        first, last = np.transpose([(part.start, part.stop) for part in window])
-        for corner in itertools.product(*starts):
+        for corner, in_window, in_block in overlaps(window, self.block):
             with self.lock:
                 threads.checkpoint()
                 block = self._mapped(corner)
-            low, high = np.maximum(first, corner), np.minimum(last, np.add(corner, block.shape))
-            out[_box(low - first, high - first)] = block[_box(low - corner, high - corner)]
+            out[in_window] = block[in_block]
 
     def _mapped(self, corner: tuple[int, ...]) -> np.ndarray:
         """The block at this corner. Each map is brief, so that it leaves nothing resident."""
@@ -68,7 +61,7 @@ class _Unpacked:
         shape = tuple((end - corner).tolist())
         if corner not in self.offsets:
             values = np.empty(shape, self.dtype)
-            self.source.read(_box(np.array(corner), end), values)
+            self.source.read(tuple(map(slice, corner, end.tolist())), values)
             self.offsets[corner] = self._append(values)
         assert self.file is not None
         return np.memmap(self.file, self.dtype, "r", self.offsets[corner], shape)
@@ -86,7 +79,3 @@ class _Unpacked:
                 f"cannot write scratch files in {tempfile.gettempdir()}: {error.strerror}"
             ) from error
         return offset
-
-
-def _box(low: np.ndarray, high: np.ndarray) -> Window:
-    return tuple(map(slice, low.tolist(), high.tolist()))

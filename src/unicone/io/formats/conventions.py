@@ -3,40 +3,48 @@
 This covers the CF conventions, EMIT's layout, and the habits of the MATLAB files that unmixing papers share.
 """
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from unicone._core import checks
-from unicone.io import georeferencing, wavelengths
+from unicone.io import wavelengths
 from unicone.io.arrays.axes import Hints, convention_notes, roles_of
 from unicone.io.arrays.calibration import from_attributes
 from unicone.io.arrays.sources import InMemory, Source, Squeezed
 from unicone.io.arrays.stored import Stored
 from unicone.io.arrays.unpacked import decoded_once
+from unicone.io.formats.placement import placement
 from unicone.io.formats.variables import NAMES, Catalogue, Variable, text_of
 
-_WAVELENGTHS = (
-    "(?:center|centre|band|radiation)?(?:wavelengths?|wavelen|wl|wvl|wav|lambda|bandcent(?:er|re)s)(?:nm|um)?"
+_WAVELENGTHS = re.compile(
+    "(?:sensor)?(?:band)?(?:center|centre|central|radiation)*"
+    "(?:wavelengths?|wavelen|wl|wvl|wav|lambda|bandcent(?:er|re)s)(?:nm|um|3d)?"
 )
 
 
 def interpret(catalogue: Catalogue, variable: Variable, hints: Hints) -> Stored:
+    catalogue = catalogue.near(variable)
     source, backwards, dims = _source(catalogue, variable)
     shape = source.shape[::-1] if backwards else source.shape
     name = f"{catalogue.location.shown}: {variable.name}"
     grid = None if hints.is_library or len(shape) != 2 else _pixel_grid(catalogue, shape, hints)
-    lists: list[Any] = [*catalogue.vectors(_WAVELENGTHS, shape), _attribute(variable, "wavelength")]
-    counts = [found.size for found in lists if found.size > 1]
-    roles = roles_of(name, shape, dims, hints, counts or ([shape[1 - grid[0]]] if grid else []))
+    named, counts = band_clues(catalogue, variable, shape, dims)
+    roles = roles_of(name, shape, named, hints, counts or ([shape[1 - grid[0]]] if grid else []))
     sizes, names = dict(zip(roles, shape, strict=True)), dict(zip(roles, dims, strict=False))
-    attrs: dict[str, Any] = {"notes": () if grid else convention_notes(shape, dims, hints, counts)}
-    coords = _band_coordinates(catalogue, variable, sizes["band"], names.get("band", ""))
-    calibration = from_attributes(catalogue.location, variable.attrs, coords.get("good"))
+    attrs: dict[str, Any] = {"notes": variable.notes}
+    attrs["notes"] += () if grid else convention_notes(shape, named, hints, counts)
+    coords = band_coordinates(catalogue, variable, sizes["band"], names.get("band", ""))
+    calibration = from_attributes(
+        catalogue.location, variable.all_attrs, variable.dtype, sizes["band"], coords.get("good")
+    )
     if "sensor_band" in coords and (total := catalogue.numbers("nbands?", 1)) is not None:
         attrs["sensor_bands"] = int(total[0])
     if "y" in roles:
-        attrs |= _georeferencing(catalogue, variable, roles, sizes, names)
+        place, doubts = placement(catalogue, variable, sizes, names)
+        attrs |= {**place, "notes": attrs["notes"] + doubts}
     elif grid and roles[grid[0]] == "sample":
         values = catalogue.load(variable)
         pixels = values if grid[0] == 0 else values.T
@@ -73,28 +81,54 @@ def _pixel_grid(catalogue: Catalogue, shape: tuple[int, ...], hints: Hints) -> t
     return int(last), int(sides[0]), int(sides[1])
 
 
-def _attribute(variable: Variable, name: str) -> np.ndarray:
-    return np.ravel(variable.attrs.get(name, variable.attrs.get(f"{name}s", [])))
+def band_clues(
+    catalogue: Catalogue, variable: Variable, shape: Sequence[int], dims: Sequence[str]
+) -> tuple[list[str], list[int]]:
+    """The names of the axes, with `band` for one that wavelengths lie along; and how many there are."""
+    axes = _wavelength_axes(catalogue, shape)
+    along = next((axis.dims[0] for axis in axes if len(axis.dims) == 1 and axis.dims[0] in dims), "")
+    counts = [axis.size for axis in axes] + [_attribute(variable, "wavelength").size]
+    return ["band" if dim == along != "" else dim for dim in dims], [count for count in counts if count > 1]
 
 
-def _band_coordinates(catalogue: Catalogue, variable: Variable, count: int, dim: str) -> dict[str, Any]:
-    def listed(key: str, attribute: str) -> np.ndarray | None:
+def band_coordinates(catalogue: Catalogue, variable: Variable, count: int, dim: str) -> dict[str, Any]:
+    def stated(attribute: str) -> np.ndarray | None:
         values = _attribute(variable, attribute)
-        fits = values.size == count and values.dtype.kind in "biuf"
-        return values if fits else catalogue.numbers(key, count)
+        return values if values.size == count and values.dtype.kind in "biuf" else None
 
-    axis = next((found for found in catalogue.vectors(_WAVELENGTHS, [count]) if found.is_real), None)
-    centres = listed(_WAVELENGTHS, "wavelength")
-    units = variable.attrs.get("wavelength_units", axis.attrs.get("units", "") if axis else "")
-    labels = _labels(catalogue, count, dim)
+    def listed(key: str, *attributes: str) -> np.ndarray | None:
+        found = [values for values in map(stated, attributes) if values is not None]
+        return found[0] if found else catalogue.numbers(key, count)
+
+    axis = next((found for found in _wavelength_axes(catalogue, [count]) if found.is_real), None)
+    centres, units = stated("wavelength"), variable.all_attrs.get("wavelength_units", "")
+    if centres is None and axis is not None:
+        centres, units = catalogue.calibrated(axis), axis.attrs.get("units", units or axis.leaf)
+    labels, widths = _labels(catalogue, count, dim), listed("fwhm", "fwhm")
     coords: dict[str, Any] = (
-        wavelengths.from_labels(labels or [], dim, listed("fwhm", "fwhm"))
+        wavelengths.from_labels(labels or [], dim, widths)
         if centres is None
-        else wavelengths.band_coordinates(centres, listed("fwhm", "fwhm"), text_of(units))
+        else wavelengths.band_coordinates(centres, widths, text_of(units))
     ) or {"band": labels}
-    if (good := listed("good|goodwavelengths|goodbands|bbl", "bbl")) is not None:
+    if (good := listed("good|goodwavelengths|goodbands|bbl", "bbl", "good_wavelengths")) is not None:
         coords["good"] = good != 0
     return coords | _band_selection(catalogue, count)
+
+
+def _wavelength_axes(catalogue: Catalogue, lengths: Sequence[int]) -> list[Variable]:
+    """Vectors that hold wavelengths, by their own names or their standard ones."""
+    return [
+        vector
+        for vector in catalogue.vectors(".*", lengths)
+        if _WAVELENGTHS.fullmatch(vector.key)
+        or wavelengths.is_heading(vector.leaf)
+        or _WAVELENGTHS.fullmatch(text_of(vector.attrs.get("standard_name", "")).replace("_", ""))
+    ]
+
+
+def _attribute(variable: Variable, name: str) -> np.ndarray:
+    attrs = variable.all_attrs
+    return np.ravel(attrs.get(name, attrs.get(f"{name}s", [])))
 
 
 def _band_selection(catalogue: Catalogue, count: int) -> dict[str, np.ndarray]:
@@ -111,50 +145,15 @@ def _band_selection(catalogue: Catalogue, count: int) -> dict[str, np.ndarray]:
 def _labels(catalogue: Catalogue, count: int, dim: str, *, listed: bool = False) -> list[str] | None:
     """The coordinate of a dimension, or else, if `listed`, a list of names of the right length."""
     for variable in catalogue.variables:
-        own = variable.name.rpartition("/")[2] == dim and variable.shape == (count,)
+        own = variable.leaf == dim and variable.shape == (count,)
         if not (own or (listed and NAMES.fullmatch(variable.key) and count in variable.shape)):
             continue
         if variable.size == count and (own or not variable.is_real):
-            return [text_of(entry) for entry in catalogue.load(variable).ravel()]
+            entries = catalogue.calibrated(variable) if variable.is_real else catalogue.load(variable)
+            return [text_of(entry) for entry in entries.ravel()]
         # A MATLAB character array that was saved as numbers.
         if variable.dtype == np.uint8 and variable.shape[0] == count and variable.size > count:
             codes = catalogue.load(variable)
             if not checks.is_sparse(codes) and np.median(codes) >= ord(" "):
                 return [text_of(row.tobytes()) for row in codes]
     return None
-
-
-def _georeferencing(
-    catalogue: Catalogue,
-    variable: Variable,
-    roles: tuple[str, ...],
-    sizes: dict[str, int],
-    dims: dict[str, str],
-) -> dict[str, Any]:
-    mapping = text_of(variable.attrs.get("grid_mapping", "spatial_ref"))
-    mappings = [found.attrs for found in catalogue.variables if found.name.rpartition("/")[2] == mapping]
-    attrs = {
-        key: text_of(value) if isinstance(value, bytes) else value
-        for attributes in (variable.attrs, *mappings)
-        for key, value in attributes.items()
-    }
-    y, x = (
-        catalogue.numbers(dims[role].lower().replace("_", ""), sizes[role])
-        if dims.get(role, "").isidentifier()
-        else None
-        for role in ("y", "x")
-    )
-    if found := georeferencing.of_grid(y, x, dims.get("y", ""), attrs):
-        return found
-    spatial = [role for role in roles if role != "band"]
-    layers = {
-        other.key[:3]: other
-        for other in catalogue.variables
-        if other.key in ("lat", "latitude", "lon", "longitude")
-        and other.is_real
-        and other.shape == tuple(sizes[role] for role in spatial)
-    }
-    if len(layers) < 2:
-        return {}
-    positions = [catalogue.calibrated(layers[key]) for key in ("lat", "lon")]
-    return georeferencing.of_swath(*(layer if spatial[0] == "y" else layer.T for layer in positions))

@@ -24,7 +24,10 @@ _ANCILLARY = re.compile("names|lat|lon|latitude|longitude|elev|elevation|glt[xy]
 
 @record
 class Variable:
-    """One array. `source` reads it by windows, with the axes in reverse if it is `column_major`."""
+    """One array. `source` reads it by windows, with the axes in reverse if it is `column_major`.
+
+    `inherited` has the attributes of the groups that it is in, which describe only the main array.
+    """
 
     name: str
     shape: tuple[int, ...]
@@ -37,10 +40,26 @@ class Variable:
     #: Bytes on disk, where the format may compress the array or leave parts out.
     stored_bytes: Callable[[], int] | None = None
     sparse: bool = False
+    inherited: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    #: Whether a known product's layout makes this the array that the file is for.
+    is_main: bool = False
+    notes: tuple[str, ...] = ()
+
+    @property
+    def group(self) -> str:
+        return self.name.rpartition("/")[0]
+
+    @property
+    def leaf(self) -> str:
+        return self.name.rpartition("/")[2]
 
     @property
     def key(self) -> str:
-        return self.name.rpartition("/")[2].lower().replace("_", "")
+        return self.leaf.lower().replace("_", "").replace(" ", "")
+
+    @property
+    def all_attrs(self) -> dict[str, Any]:
+        return {**self.inherited, **self.attrs}
 
     @property
     def size(self) -> int:
@@ -88,13 +107,51 @@ class Catalogue:
             return checked_sparse(self.location, values) if variable.sparse else values
 
     def calibrated(self, variable: Variable) -> Matrix:
-        """The values in their own type, unless the variable has a no-data value or a scale factor."""
-        values, calibration = self.load(variable), from_attributes(self.location, variable.attrs)
-        if not calibration.changes_values:
-            return values.astype(values.dtype.newbyteorder("="), copy=False)
-        out = np.empty(values.shape)
-        calibration.apply(values, out)
-        return out
+        """The values in their own type, unless some are no data or the variable has a scale factor."""
+        values = self.load(variable)
+        calibration = from_attributes(self.location, variable.attrs, variable.dtype)
+        if calibration.changes_values:
+            out = np.empty(values.shape)
+            calibration.apply(values, out)
+            if calibration.scales or np.isnan(out).any():
+                return out
+            values = values.view(calibration.read_as or values.dtype)
+        return values.astype(values.dtype.newbyteorder("="), copy=False)
+
+    def near(self, variable: Variable) -> "Catalogue":
+        """The variables that could describe this one, nearest first, as the CF conventions search groups.
+
+        Apart from those that it is in, a group with a cube or a namesake of its own describes that instead.
+        """
+        own = variable.name.split("/")[:-1]
+        rivals = (other for other in self.variables if len(other.shape) > 2 or other.leaf == variable.leaf)
+        taken = {other.group for other in rivals} - {"/".join(own[:depth]) for depth in range(len(own) + 1)}
+
+        def distance(other: Variable) -> tuple[int, int]:
+            path = other.name.split("/")[:-1]
+            shared = sum(own[:depth] == path[:depth] for depth in range(1, min(len(own), len(path)) + 1))
+            return -shared, len(path)
+
+        others = (other for other in self.variables if other.group not in taken)
+        return Catalogue(self.location, sorted(others, key=distance))
+
+    def coordinate(self, dim: str, length: int) -> Variable | None:
+        """The vector that is named after a dimension."""
+        return next(
+            (other for other in self.variables if (other.leaf, other.shape) == (dim, (length,))), None
+        )
+
+    def plausible(self) -> list[Variable]:
+        """The variables that could be what the file is for."""
+        if main := [variable for variable in self.variables if variable.is_main]:
+            return main
+        real = [variable for variable in self.variables if variable.is_real and variable.size > 1]
+        wide = [variable for variable in real if sum(size > 1 for size in variable.shape) > 1]
+        plausible = [variable for variable in wide if not _ANCILLARY.fullmatch(variable.key)] or wide or real
+        # A layer on the grid of a cube is its mask or its ground truth.
+        cubes = [variable.shape for variable in plausible if len(variable.shape) > 2]
+        grids = {grid for shape in cubes for grid in (shape[:2], shape[-2:])}
+        return [variable for variable in plausible if variable.shape not in grids]
 
     def vectors(self, key: str | re.Pattern[str], lengths: Sequence[int]) -> Iterator[Variable]:
         """The vectors of one of these lengths whose name, without case or underscores, matches `key`."""
@@ -105,7 +162,7 @@ class Catalogue:
 
     def numbers(self, key: str, length: int) -> np.ndarray | None:
         found = next((variable for variable in self.vectors(key, [length]) if variable.is_real), None)
-        return None if found is None else self.load(found).ravel()
+        return None if found is None else self.calibrated(found).ravel()
 
     def _require_credible(self, variable: Variable) -> None:
         if variable.stored_bytes is not None:
@@ -130,13 +187,7 @@ class Catalogue:
     def _only(self) -> Variable:
         if len(self.variables) == 1:
             return self.variables[0]
-        real = [variable for variable in self.variables if variable.is_real and variable.size > 1]
-        wide = [variable for variable in real if sum(size > 1 for size in variable.shape) > 1]
-        plausible = [variable for variable in wide if not _ANCILLARY.fullmatch(variable.key)] or wide or real
-        # A layer on the grid of a cube is its mask or its ground truth.
-        cubes = [variable.shape for variable in plausible if len(variable.shape) > 2]
-        grids = {grid for shape in cubes for grid in (shape[:2], shape[-2:])}
-        plausible = [variable for variable in plausible if variable.shape not in grids]
+        plausible = self.plausible()
         if not plausible:
             raise self.location.error(f"it has no matrix; it holds {_described(self.variables)}")
         if len(plausible) > 1:
