@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 from unicone import io
 from unicone.io.arrays import unpacked
-from unicone.io.formats.hdf5 import Dataset
+from unicone.io.formats.named.hdf5 import Dataset
 
 
 @pytest.fixture(autouse=True)

@@ -16,11 +16,11 @@ from unicone.io.arrays.lazy import lazy_data
 from unicone.io.arrays.memory import from_memory
 from unicone.io.arrays.notes import notes_of
 from unicone.io.formats import anndata
-from unicone.io.formats.conventions import interpret
 from unicone.io.formats.detection import Family, catalogue_of, family_of, read_variable
-from unicone.io.formats.envi import open_envi
 from unicone.io.formats.folders import read_folder
-from unicone.io.formats.geotiff import open_geotiff
+from unicone.io.formats.named.conventions import interpret
+from unicone.io.formats.rasters.envi import open_envi
+from unicone.io.formats.rasters.geotiff import open_geotiff
 from unicone.io.frames import labelled
 from unicone.io.locations import Location, Spec, locate, reading
 from unicone.io.tables.data_frames import from_frame

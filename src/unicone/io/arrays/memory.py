@@ -11,7 +11,7 @@ from unicone._core.errors import InputError
 from unicone.io.arrays.axes import Hints, roles_of
 from unicone.io.arrays.calibration import Calibration
 from unicone.io.arrays.lazy import calibrated_data
-from unicone.io.formats.data_array import from_data_array, main_array
+from unicone.io.formats.named.data_array import from_data_array, main_array
 from unicone.io.locations import Location
 
 

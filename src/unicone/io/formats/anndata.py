@@ -9,7 +9,7 @@ import numpy as np
 from unicone._core import checks
 from unicone._core.errors import InputError
 from unicone.io import limits
-from unicone.io.formats.variables import checked_sparse, text_of
+from unicone.io.formats.named.variables import checked_sparse, text_of
 from unicone.io.locations import Location, listing, reading
 from unicone.io.tables.table import Table
 

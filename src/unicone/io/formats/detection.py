@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 from unicone._core.arrays import Matrix
 from unicone.io.formats import anndata
-from unicone.io.formats.arrays import list_matrix_market, list_npy, list_npz
-from unicone.io.formats.hdf5 import list_hdf5
-from unicone.io.formats.matlab import list_mat
-from unicone.io.formats.variables import Catalogue, Variable
-from unicone.io.formats.zarr_store import list_zarr
+from unicone.io.formats.named.arrays import list_matrix_market, list_npy, list_npz
+from unicone.io.formats.named.hdf5 import list_hdf5
+from unicone.io.formats.named.matlab import list_mat
+from unicone.io.formats.named.variables import Catalogue, Variable
+from unicone.io.formats.named.zarr_store import list_zarr
 from unicone.io.locations import Location, by, reading, siblings
 from unicone.io.tables.cells import WORKBOOKS
 

@@ -15,8 +15,8 @@ from unicone._core.errors import InputError
 from unicone._core.records import record
 from unicone.io import georeferencing
 from unicone.io.formats.detection import TIFF_SUFFIXES
-from unicone.io.formats.envi_header import DATA_TYPES, Header, format_header, read_header, rpc_info
-from unicone.io.formats.tiff_blocks import read_pages
+from unicone.io.formats.rasters.envi_header import DATA_TYPES, Header, format_header, read_header, rpc_info
+from unicone.io.formats.rasters.tiff_blocks import read_pages
 from unicone.io.locations import Spec, by, describe, locate, reading
 
 _ENVI_SUFFIXES = (".img", ".dat", ".bsq")

@@ -12,7 +12,7 @@ import numpy as np
 from unicone._core import checks, files
 from unicone._core.errors import InputError
 from unicone.io import labels
-from unicone.io.formats.envi_header import format_header
+from unicone.io.formats.rasters.envi_header import format_header
 from unicone.io.locations import Spec, by
 from unicone.io.tables import headings, runs
 from unicone.io.tables.columns import COORDINATES

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from unicone.io import georeferencing
-from unicone.io.formats.variables import Catalogue, Variable, text_of
+from unicone.io.formats.named.variables import Catalogue, Variable, text_of
 
 _CRS_ATTRIBUTES = ("crs_wkt", "spatial_ref", "crs")
 _METRES = {

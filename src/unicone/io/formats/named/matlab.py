@@ -13,8 +13,8 @@ import numpy as np
 
 from unicone._core import checks
 from unicone.io import limits
-from unicone.io.formats import matlab_elements
-from unicone.io.formats.variables import Variable, held, text_of
+from unicone.io.formats.named import matlab_elements
+from unicone.io.formats.named.variables import Variable, held, text_of
 from unicone.io.locations import Location
 
 
@@ -51,7 +51,7 @@ def _flattened(name: str, value: Any) -> Iterator[Variable]:
 def _version_73(location: Location) -> Iterator[Variable]:
     import h5py
 
-    from unicone.io.formats.hdf5 import dataset_variable, walk
+    from unicone.io.formats.named.hdf5 import dataset_variable, walk
 
     with h5py.File(location.path) as file:
         for name, node in walk(file):

@@ -12,10 +12,10 @@ from unicone.io.arrays.axes import Hints
 from unicone.io.arrays.sources import Joined, RawFile, Source, Window
 from unicone.io.arrays.stored import IMAGE, Stored
 from unicone.io.arrays.unpacked import decoded_once
-from unicone.io.formats import enmap, tiff_stacks
 from unicone.io.formats.detection import JPEG_2000_SUFFIXES, header_of
-from unicone.io.formats.envi_header import Header, field_name, read_header
-from unicone.io.formats.tiff_blocks import TiffPage, read_pages
+from unicone.io.formats.rasters import enmap, tiff_stacks
+from unicone.io.formats.rasters.envi_header import Header, field_name, read_header
+from unicone.io.formats.rasters.tiff_blocks import TiffPage, read_pages
 from unicone.io.locations import Location, reading, siblings
 
 # A fourth band is alpha if this share of what it does not hide is fully opaque. The rest is a soft edge.

@@ -16,8 +16,8 @@ from unicone.io.arrays.calibration import from_attributes
 from unicone.io.arrays.sources import InMemory, Source, Squeezed
 from unicone.io.arrays.stored import Stored
 from unicone.io.arrays.unpacked import decoded_once
-from unicone.io.formats.placement import placement
-from unicone.io.formats.variables import NAMES, Catalogue, Variable, text_of
+from unicone.io.formats.named.placement import placement
+from unicone.io.formats.named.variables import NAMES, Catalogue, Variable, text_of
 
 _WAVELENGTHS = re.compile(
     "(?:sensor)?(?:band)?(?:center|centre|central|radiation)*"

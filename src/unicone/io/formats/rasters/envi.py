@@ -7,10 +7,10 @@ import numpy as np
 from unicone.io.arrays.axes import Hints
 from unicone.io.arrays.sources import RawFile
 from unicone.io.arrays.stored import Stored
-from unicone.io.formats import enmap
 from unicone.io.formats.detection import TIFF_SUFFIXES, header_of
-from unicone.io.formats.envi_header import DATA_TYPES, Header, read_header
-from unicone.io.formats.geotiff import open_geotiff
+from unicone.io.formats.rasters import enmap
+from unicone.io.formats.rasters.envi_header import DATA_TYPES, Header, read_header
+from unicone.io.formats.rasters.geotiff import open_geotiff
 from unicone.io.locations import Location, listing, reading, siblings
 
 _INTERLEAVES = {"bsq": ("band", "y", "x"), "bil": ("y", "band", "x"), "bip": ("y", "x", "band")}

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from unicone.io.arrays.sources import Window, read_chunks
-from unicone.io.formats.variables import Variable, windowed
+from unicone.io.formats.named.variables import Variable, windowed
 from unicone.io.locations import Location
 
 _METADATA = ("zarr.json", ".zarray", ".zgroup")

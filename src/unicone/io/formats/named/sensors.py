@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from unicone.io.arrays.sources import Joined, Picked, Source
-from unicone.io.formats.envi_header import Header
-from unicone.io.formats.variables import Catalogue, Variable, text_of, windowed
+from unicone.io.formats.named.variables import Catalogue, Variable, text_of, windowed
+from unicone.io.formats.rasters.envi_header import Header
 
 _PRISMA_PARTS = {"VNIR_Cube": "Vnir", "SWIR_Cube": "Swir"}
 _PRISMA_BAND_AXIS = 1

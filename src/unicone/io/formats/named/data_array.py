@@ -14,9 +14,9 @@ from unicone.io.arrays.calibration import from_attributes, valid_range
 from unicone.io.arrays.lazy import calibrated_data
 from unicone.io.arrays.notes import FILL_SEEN
 from unicone.io.arrays.stored import dims_for
-from unicone.io.formats.conventions import band_clues, band_coordinates
-from unicone.io.formats.placement import placement
-from unicone.io.formats.variables import Catalogue, Variable
+from unicone.io.formats.named.conventions import band_clues, band_coordinates
+from unicone.io.formats.named.placement import placement
+from unicone.io.formats.named.variables import Catalogue, Variable
 from unicone.io.locations import Location, listing
 
 # What a DataArray that came from `open_data` keeps.

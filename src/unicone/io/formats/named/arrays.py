@@ -11,7 +11,7 @@ import numpy as np
 
 from unicone.io import limits
 from unicone.io.arrays.sources import RawFile
-from unicone.io.formats.variables import Variable, held, windowed
+from unicone.io.formats.named.variables import Variable, held, windowed
 from unicone.io.locations import Location
 
 _SPARSE_MEMBERS = {"format", "shape", "data"}

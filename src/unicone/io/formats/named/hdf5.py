@@ -12,8 +12,8 @@ import numpy as np
 from unicone.io import limits
 from unicone.io.arrays.calibration import NETCDF_FILL
 from unicone.io.arrays.sources import RawFile, Source, Window, read_chunks
-from unicone.io.formats.sensors import restated
-from unicone.io.formats.variables import Catalogue, Variable, held, text_of, windowed
+from unicone.io.formats.named.sensors import restated
+from unicone.io.formats.named.variables import Catalogue, Variable, held, text_of, windowed
 from unicone.io.locations import Location
 
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"

@@ -1,0 +1,1 @@
+"""Files of named arrays, whose meaning comes from conventions and from the variables beside them."""

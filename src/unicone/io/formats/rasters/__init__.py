@@ -1,0 +1,1 @@
+"""Images whose header says what they are: ENVI, TIFF and JPEG 2000."""
