@@ -13,12 +13,14 @@ from unicone.ssc import check_ssc, load_certificate, verify
 
 #: One certificate of each kind in version 1 of the format, beside its matrix. They must stay readable.
 VERSION1 = Path(__file__).with_name("version1")
+#: Version 2 adds cuts that miss the apex, and definite leaves.
+VERSION2 = VERSION1.with_name("version2")
 KINDS = ["witness", "separable", "enumeration", "pairs", "regions"]
 
 
-def stored(kind):
-    H = np.loadtxt(VERSION1 / f"{kind}.csv", delimiter=",")
-    return H, load_certificate(VERSION1 / f"{kind}.json")
+def stored(kind, folder=VERSION1):
+    H = np.loadtxt(folder / f"{kind}.csv", delimiter=",")
+    return H, load_certificate(folder / f"{kind}.json")
 
 
 def hexagon(low, high=1.0):

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.ssc.oracles import KINDS, VERSION1, stored
+from tests.ssc.oracles import KINDS, VERSION1, VERSION2, stored
 from unicone import InputError, InvalidCertificate
 from unicone.ssc import load_certificate, verify
 
@@ -70,6 +70,18 @@ def test_version_one_is_read_verified_and_written_back_unchanged(kind, path):
     assert json.loads(path.read_bytes()) == json.loads(text_of(kind))
 
 
+def test_version_two_is_read_verified_and_written_back_unchanged(path):
+    H, certificate = stored("regions", VERSION2)
+    assert (certificate.version, verify(H, certificate)) == (2, "holds")
+    certificate.save(path)
+    assert json.loads(path.read_bytes()) == json.loads((VERSION2 / "regions.json").read_bytes())
+
+
+def test_version_one_ignores_the_keys_of_version_two(path):
+    path.write_bytes(text_of("regions").replace(b'"weights"', b'"definite":true,"weights"'))
+    assert verify(stored("regions")[0], path) == "holds"
+
+
 @settings(max_examples=300)
 @given(kind=st.sampled_from(KINDS), value=json_values, delete=st.booleans(), data=st.data())
 def test_fuzzed_fields(kind, value, delete, data, path):
@@ -104,7 +116,7 @@ def test_fuzzed_bytes(kind, path):
         (b"9" * 100_000, "not valid JSON"),
         (b"[" + b"0," * 2**22 + b"0]", "larger"),
         (b"[]", "not a unicone certificate"),
-        (text_of("pairs").replace(b'"version":1', b'"version":2'), "version"),
+        (text_of("pairs").replace(b'"version":1', b'"version":3'), "version"),
         (text_of("pairs").replace(b'"version":1', b'"version":true'), "version"),
         (text_of("pairs").replace(b'"pairs"', b'"trust me"'), "damaged"),
         (text_of("witness").replace(b"-0x1", b"-1"), "damaged"),

@@ -14,6 +14,8 @@ from scipy.optimize import nnls
 
 from tests.ssc.oracles import (
     KINDS,
+    VERSION1,
+    VERSION2,
     all_pairs,
     breach_by_brute_force,
     exact_columns,
@@ -27,6 +29,7 @@ from tests.ssc.oracles import (
 from unicone import InvalidCertificate
 from unicone.ssc import Certificate, verifier, verify
 from unicone.ssc.certificate import Cut, Enumeration, Leaf, Pairs, Regions, Separable, Witness
+from unicone.ssc.verifier import bounded
 from unicone.synthetic import sparse_abundances
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -55,6 +58,41 @@ def fitted_regions(H, margin, *, signed=False, any_first=False, apex_priority=1.
     return Regions(np.arange(n), tuple(leaves))
 
 
+def capped_regions(H, margin, *, signed=False):
+    """Each region cut where the apex has 0.9 of the sum. Far leaves fit `Q - margin I` by any product."""
+    (r, n), nodes = H.shape, []
+    for apex, unit in enumerate(np.eye(r)):
+        nodes.append(Cut(unit - 0.9))
+        for side in 1, -1:
+            A = np.vstack([unit - np.eye(r), side * (unit - 0.9), (H / H.sum(axis=0)).T])
+            first, second = np.nonzero(np.outer((side < 0) | (A[:, apex] == 0), np.ones(len(A))))
+            products = np.einsum("pa,pb->abp", A[first], A[second])
+            system = ((products + products.swapaxes(0, 1)) / 2).reshape(r * r, -1)
+            target = (1 - np.eye(r) - (margin * np.eye(r) if side < 0 else 0.1 * np.diag(1 - unit))).ravel()
+            weights = np.linalg.lstsq(system, target)[0] if signed and side < 0 else nnls(system, target)[0]
+            nodes.append(Leaf(first, second, weights, definite=side < 0))
+    return Regions(np.arange(n), tuple(nodes))
+
+
+def refusal_of(H, certificate):
+    """Which nodes of `capped_regions` fail by themselves: near (1) or far (2)."""
+    C, refused = (H / H.sum(axis=0)).T, set()
+    for apex, unit in enumerate(np.eye(len(H))):
+        for place, side in (1, 1), (2, -1):
+            A = np.vstack([unit - np.eye(len(H)), side * (unit - 0.9), C])
+            if not bounded.leaf_is_proof(A, apex, certificate.nodes[3 * apex + place]):
+                refused.add(place)
+    return refused
+
+
+@pytest.fixture(params=["whole", "bounded"])
+def either_gram(request, monkeypatch):
+    """Small matrices get the Gram matrix of the pairs, or only the bound on it that large ones get."""
+    if request.param == "bounded":
+        monkeypatch.setattr(bounded, "_LEAST_BOUNDED_ROWS", 2)
+        monkeypatch.setattr(bounded, "_MOST_GRAM_ROWS", 0)
+
+
 def uniform_pairs(H, weight):
     return Pairs(np.arange(H.shape[1]), np.full((len(H), len(H)), math.log(weight)))
 
@@ -81,7 +119,8 @@ def test_the_verifier_imports_nothing_from_the_search():
     assert {name for name in ours if not name.startswith(allowed)} == set()
 
 
-def test_proofs_made_without_the_search_are_accepted():
+def test_proofs_made_without_the_search_are_accepted(either_gram):
+    assert verify(hexagon(0.3), capped_regions(hexagon(0.3), 0.01)) == "holds"
     assert verify(hexagon(0.3), fitted_regions(hexagon(0.3), 0.01)) == "holds"
     assert verify(all_pairs(5), uniform_pairs(all_pairs(5), 4 / 3)) == "holds"
     assert verify(np.eye(2), uniform_pairs(np.eye(2), 2)) == "holds"
@@ -100,15 +139,49 @@ def test_a_near_fit_on_the_edge_is_refused(margin, apex_priority):
         assert not accepts(H, fitted_regions(H, margin, apex_priority=apex_priority))
 
 
+@pytest.mark.parametrize("margin", [0, 1e-16, 1e-15, 1e-14, 1e-12, 1e-8, 1e-4, 0.1])
+@pytest.mark.parametrize("signed", [False, True])
+def test_a_definite_leaf_that_holds_a_witness_is_refused(margin, signed):
+    for H in hexagon(0.5), hexagon(np.nextafter(0.5, 1)), hexagon(0.55):
+        forgery = capped_regions(H, margin, signed=signed)
+        assert refusal_of(H, forgery) == {2}
+        assert not accepts(H, forgery)
+
+
+def test_a_leaf_of_one_sort_does_not_pass_as_the_other():
+    H, proof = stored("regions", VERSION2)
+    for i, node in enumerate(proof.nodes):
+        if isinstance(node, Leaf):
+            leaf = replace(node, definite=not node.definite)
+            assert not accepts(H, replace(proof, nodes=(*proof.nodes[:i], leaf, *proof.nodes[i + 1 :])))
+
+
+def test_both_sides_of_a_cut_that_misses_the_apex_must_be_proved():
+    H, proof = stored("regions", VERSION2)
+    before, cut, near, far, *rest = proof.nodes
+    for tree in [(near,), (far,), (cut, near), (cut, far, near), (cut, far, far), (cut, near, near)]:
+        assert not accepts(H, replace(proof, nodes=(before, *tree, *rest)))
+
+
+@given(r=st.integers(4, 8), k=st.integers(1, 3), per_row=st.integers(2, 12), seed=st.integers(0, 999))
+def test_the_bound_on_the_gram_matrix_of_pairs_never_exceeds_its_least_eigenvalue(r, k, per_row, seed):
+    C = sparse_abundances(r, per_row * r, k, seed).T
+    N = np.triu(C @ C.T == 0) * np.random.default_rng(seed).lognormal(size=(len(C), len(C)))
+    products = np.einsum("jk,ja,kb->abjk", N, C, C)
+    terms = (products + products.swapaxes(0, 1))[np.triu_indices(r, 1)].reshape(r * (r - 1) // 2, -1)
+    least = max(np.linalg.eigvalsh(terms @ terms.T)[0], 0)
+    assert not bounded._pair_gram_exceeds(C, N**2 + N.T**2, least, lambda: None)
+
+
 @pytest.mark.parametrize("copies", [1, 2, 5, 7])
-def test_pairs_that_add_up_but_do_not_span_are_refused(copies):
+def test_pairs_that_add_up_but_do_not_span_are_refused(copies, either_gram):
     H = np.tile(all_pairs(4), copies)
     # Rounding makes some of these singular Gram matrices look positive definite.
     weights = 4 / copies**2 * (1 + 1e-14 * np.arange(40))
     assert not any(accepts(H, uniform_pairs(H, weight)) for weight in weights)
 
 
-def test_pairs_that_span_but_do_not_add_up_are_refused():
+def test_pairs_that_span_but_do_not_add_up_are_refused(either_gram):
     H = all_pairs(5) * [[1], [30], [30], [30], [30]]
     assert verified(H).verdict == "fails"
     assert not any(accepts(H, uniform_pairs(H, weight)) for weight in np.geomspace(1e-9, 1e12, 100))
@@ -205,8 +278,9 @@ def test_the_leaves_must_cover_the_cone():
         ("second", lambda rows: rows > 0),
     ],
 )
-def test_any_altered_leaf_is_refused(field, change):
-    H, proof = stored("regions")
+@pytest.mark.parametrize("folder", [VERSION1, VERSION2], ids=["1", "2"])
+def test_any_altered_leaf_is_refused(field, change, folder):
+    H, proof = stored("regions", folder)
     for i, node in enumerate(proof.nodes):
         if isinstance(node, Leaf):
             leaf = replace(node, **{field: change(getattr(node, field))})
@@ -214,7 +288,7 @@ def test_any_altered_leaf_is_refused(field, change):
 
 
 @pytest.mark.parametrize("shift", [1, -1, 800, -800, np.inf, -np.inf, np.nan])
-def test_altered_exponents_are_refused(shift):
+def test_altered_exponents_are_refused(shift, either_gram):
     H, proof = stored("pairs")
     assert not accepts(H, replace(proof, exponents=proof.exponents + shift))
 
@@ -266,5 +340,5 @@ def test_a_certificate_of_no_kind_is_refused():
 
 def test_work_beyond_the_stated_limits_is_refused():
     assert not accepts(hexagon(0.5), Witness(tuple(entry << 2**22 for entry in (-1, 2, 2))))
-    assert not accepts(np.eye(129), uniform_pairs(np.eye(129), 2))
+    assert not accepts(np.eye(2), Pairs(np.arange(4097) % 2, np.full((2, 2), math.log(2 / 2048 / 2049))))
     assert not accepts(np.eye(2), Enumeration(np.arange(2002) % 2))

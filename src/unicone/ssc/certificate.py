@@ -18,7 +18,7 @@ from unicone._core.arrays import Floats, Ints
 from unicone._core.errors import InputError, InvalidCertificate
 from unicone._core.records import record
 
-FORMAT, VERSION = "unicone-ssc-certificate", 1
+FORMAT, VERSIONS = "unicone-ssc-certificate", (1, 2)
 
 _MOST_BYTES = 2**30
 # Parsed JSON costs far more memory per value than per byte, so values have a limit of their own.
@@ -31,9 +31,14 @@ class Certificate:
 
     kind: ClassVar[str]
 
+    @property
+    def version(self) -> int:
+        """The earliest version of the file format that holds this certificate."""
+        return 1
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a JSON file, whole or not at all, which `verify` and `load_certificate` read."""
-        content = {"format": FORMAT, "version": VERSION, "kind": self.kind, **self._content()}
+        content = {"format": FORMAT, "version": self.version, "kind": self.kind, **self._content()}
         with files.replacing(path) as scratch:
             scratch.write_text(json.dumps(content, separators=(",", ":")) + "\n", encoding="ascii")
 
@@ -82,6 +87,10 @@ class Pairs(Certificate):
     columns: Ints
     exponents: Floats
 
+    @property
+    def version(self) -> int:
+        return 2 if len(self.exponents) > 128 else 1
+
     def _content(self) -> dict[str, Any]:
         return {"columns": self.columns.tolist(), "exponents": _pack(self.exponents, "<f8")}
 
@@ -95,11 +104,15 @@ class Cut:
 
 @record
 class Leaf:
-    """Proves a piece by a weighted sum of products of its inequalities `first[p]` and `second[p]`."""
+    """Proves a piece by a weighted sum of products of its inequalities `first[p]` and `second[p]`.
+
+    It leaves a remainder of `ee' - I` that is `definite` throughout, or else everywhere but at the apex.
+    """
 
     first: Ints
     second: Ints
     weights: Floats
+    definite: bool = False
 
 
 @record
@@ -109,6 +122,17 @@ class Regions(Certificate):
     kind: ClassVar[str] = "regions"
     columns: Ints
     nodes: tuple[Cut | Leaf, ...] = field(repr=False)
+
+    @property
+    def version(self) -> int:
+        apex, unproved = -1, 0
+        for node in self.nodes:
+            if not unproved:
+                apex, unproved = apex + 1, 1
+            if node.normal[apex : apex + 1].any() if isinstance(node, Cut) else node.definite:
+                return 2
+            unproved += 1 if isinstance(node, Cut) else -1
+        return 1
 
     def _content(self) -> dict[str, Any]:
         return {"columns": self.columns.tolist(), "nodes": [_node_content(node) for node in self.nodes]}
@@ -136,8 +160,8 @@ def load_certificate(path: str | os.PathLike[str]) -> Certificate:
     content = _read_json(path)
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise InvalidCertificate(f"{path} is not a unicone certificate")
-    if type(content.get("version")) is not int or content["version"] != VERSION:
-        raise InvalidCertificate(f"{path} is not of version {VERSION}, the one that this unicone reads")
+    if type(content.get("version")) is not int or content["version"] not in VERSIONS:
+        raise InvalidCertificate(f"{path} is not of a version that this unicone reads: 1 to {VERSIONS[-1]}")
     try:
         return _READERS[content["kind"]](content)
     except (KeyError, TypeError, ValueError, OverflowError) as error:
@@ -168,23 +192,24 @@ def _unpack(text: str, dtype: str) -> Any:
     return np.frombuffer(base64.b64decode(text, validate=True), dtype)
 
 
-def _node_content(node: Cut | Leaf) -> dict[str, str]:
+def _node_content(node: Cut | Leaf) -> dict[str, Any]:
     if isinstance(node, Cut):
         return {"cut": _pack(node.normal, "<f8")}
     return {
         "first": _pack(node.first, "<u2"),
         "second": _pack(node.second, "<u2"),
         "weights": _pack(node.weights, "<f8"),
-    }
+    } | ({"definite": True} if node.definite else {})
 
 
-def _node(content: dict[str, str]) -> Cut | Leaf:
+def _node(content: dict[str, Any], version: int) -> Cut | Leaf:
     if "cut" in content:
         return Cut(_unpack(content["cut"], "<f8"))
     return Leaf(
         _unpack(content["first"], "<u2"),
         _unpack(content["second"], "<u2"),
         _unpack(content["weights"], "<f8"),
+        version > 1 and content.get("definite") is True,
     )
 
 
@@ -215,6 +240,6 @@ _READERS: dict[str, Callable[[dict[str, Any]], Certificate]] = {
     Enumeration.kind: lambda content: Enumeration(_columns(content)),
     Pairs.kind: _pairs,
     Regions.kind: lambda content: Regions(
-        _columns(content), tuple(map(_node, _list_of(dict, content["nodes"])))
+        _columns(content), tuple(_node(node, content["version"]) for node in _list_of(dict, content["nodes"]))
     ),
 }

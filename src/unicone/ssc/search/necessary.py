@@ -18,9 +18,12 @@ from unicone.ssc.exact import primitive, whole
 from unicone.ssc.search.columns import SMALLEST, Columns
 from unicone.ssc.search.reduction import WorkingSet
 from unicone.ssc.search.witness import nudged, project
+from unicone.ssc.verifier.bounded import eigenvalues_exceed, relative_error
 
 # A smaller distance from a face's cone is left to exact arithmetic.
 _CLEARLY_APART = 1e-5
+# The weight that is spread over all of a face's columns, to leave room for rounding.
+_ROOM = 1e-2
 # With this as its entry i, a point violates only columns that are zero in row i.
 _FACE_ONLY = 2.0**100 / SMALLEST
 
@@ -53,11 +56,29 @@ def find_clear_breach(working: WorkingSet, clock: Clock) -> Witness | None:
 def find_exact_breach(working: WorkingSet, clock: Clock) -> Witness | None:
     """A witness for the first row that breaks the condition, however slightly. None proves it met."""
     for row in range(working.columns.r):
+        if is_clearly_met(working, row, clock):
+            continue
         face, weights, _ = _fit_face(working, row)
         y = _exact_residual(working.columns, row, face[weights > 0], clock)
         if any(y):
             return _lifted(working.columns, row, y)
     return None
+
+
+def is_clearly_met(working: WorkingSet, row: int, clock: Clock) -> bool:
+    """Whether floating point, with its error bounded as in the verifier, proves the condition for this row.
+
+    The face's columns B get weights that all reach `least`. Removing their residual E moves none of them by
+    more than `|E|` over the least singular value of B.
+    """
+    clock.check()
+    B = np.ascontiguousarray(np.delete(working.rows[working.rows[:, row] == 0], row, axis=1).T)
+    if not 0 < len(B) <= B.shape[1]:
+        return False
+    least, slack = _ROOM / B.shape[1], relative_error(B.shape[1])
+    fit = B @ (least + np.maximum(nnls_vector(B, 1 - least * B.sum(axis=1)), 0))
+    residual, gram = np.linalg.norm(np.abs(fit - 1) + slack * (fit + 1)), B @ B.T
+    return eigenvalues_exceed(gram, (2 * residual / least) ** 2 + slack * np.trace(gram))
 
 
 def _fit_face(working: WorkingSet, row: int) -> tuple[Ints, Floats, Floats]:

@@ -4,26 +4,26 @@ The weights of greatest entropy are `N_jk = exp(h_j' Y h_k)`, where Y minimises 
 """
 
 import math
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from unicone._core.arrays import Floats, Ints
 from unicone.ssc.certificate import Pairs
 from unicone.ssc.clock import Clock
+from unicone.ssc.search.quasi_newton import Minimizer
 from unicone.ssc.search.reduction import WorkingSet, purest
-from unicone.ssc.verifier.bounded import MOST_PAIRS_COLUMNS, MOST_PAIRS_ROWS
+from unicone.ssc.verifier.bounded import MOST_PAIRS_COLUMNS
 
 # Below this rank the regions are as quick, and never a wasted try.
 _LEAST_ROWS = 10
 _TOLERANCE = 1e-6
-_MOST_STEPS, _MEMORY = 150, 12
+_MOST_STEPS = 150
 
 
 def propose_pairs(working: WorkingSet, clock: Clock) -> Iterator[Pairs]:
     """Solutions on more and more of the purest columns. Only the verifier tests that the products span."""
-    if _LEAST_ROWS <= working.columns.r <= MOST_PAIRS_ROWS:
+    if working.columns.r >= _LEAST_ROWS:
         for indices in _subsets(working):
             exponents = _greatest_entropy(working.columns.take(indices), clock)
             if exponents is not None:
@@ -32,7 +32,7 @@ def propose_pairs(working: WorkingSet, clock: Clock) -> Iterator[Pairs]:
 
 def _subsets(working: WorkingSet) -> Iterator[Ints]:
     columns = working.columns
-    if columns.are_few:
+    if columns.are_few and len(working.indices) <= MOST_PAIRS_COLUMNS:
         yield working.indices
         return
     ranked = purest(columns, 40)
@@ -46,15 +46,16 @@ def _subsets(working: WorkingSet) -> Iterator[Ints]:
 class _Entropy:
     """`log sum exp(h_j' Y h_k) - <Q, Y> / sum(Q)`, which bounds the entropy of any solution from above."""
 
-    def __init__(self, C: Floats) -> None:
+    def __init__(self, C: Floats, clock: Clock) -> None:
         r = C.shape[1]
-        self.C, self.target = C, (1 - np.eye(r)) / (r * (r - 1))
+        self.C, self.clock, self.target = C, clock, (1 - np.eye(r)) / (r * (r - 1))
         support = (C > 0).astype(np.float32)
         self.disjoint = support @ support.T == 0
         self._weights = np.empty(self.disjoint.shape)
 
     def evaluate(self, Y: Floats) -> tuple[float, Floats]:
         """The value and the gradient. The sum of the weights and its shares stay for later use."""
+        self.clock.check()
         N = np.matmul(self.C @ Y, self.C.T, out=self._weights)
         N *= self.disjoint
         self.shift = N.max()
@@ -68,52 +69,26 @@ class _Entropy:
         self.shares /= total
         return self.log_total - np.vdot(self.target, Y), self.C.T @ mixed / total - self.target
 
-    def whitening(self) -> Floats:
+    def preconditioner(self) -> Callable[[Floats], Floats]:
         """The Hessian is roughly the Kronecker square of the columns' second moment. This inverts that."""
         moment = (self.C.T * self.shares) @ self.C
-        return np.linalg.inv(moment + 1e-9 * np.eye(len(moment)))
+        whitening = np.linalg.inv(moment + 1e-9 * np.eye(len(moment)))
+        return lambda G: whitening @ G @ whitening
 
 
 def _greatest_entropy(C: Floats, clock: Clock) -> Floats | None:
     """Y by preconditioned L-BFGS, or None as soon as the entropy is too low for enough pairs to span."""
-    r, entropy = C.shape[1], _Entropy(C)
+    r, entropy = C.shape[1], _Entropy(C, clock)
     ordered_pairs = r * (r - 1)
     if np.count_nonzero(entropy.disjoint) < ordered_pairs:
         return None
-    Y = np.zeros((r, r))
-    value, gradient = entropy.evaluate(Y)
-    history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
+    minimizer = Minimizer(entropy.evaluate, np.zeros((r, r)))
     for _ in range(_MOST_STEPS):
-        if math.sqrt(np.vdot(gradient, gradient)) * ordered_pairs < _TOLERANCE:
+        if np.linalg.norm(minimizer.gradient) * ordered_pairs < _TOLERANCE:
             # The verifier counts each pair once, so its weights sum to `ordered_pairs`.
-            return ((Y + Y.T) / 2 + (math.log(2 * ordered_pairs) - entropy.log_total)) * (1 - np.eye(r))
-        step = -_inverse_hessian_times(gradient, history, entropy.whitening())
-        while True:
-            clock.check()
-            new_value, new_gradient = entropy.evaluate(Y + step)
-            if new_value <= value + 1e-4 * np.vdot(gradient, step) + 1e-13:
-                break
-            step /= 4
-        if new_value < math.log(ordered_pairs) - 0.1:
+            Y = (minimizer.point + minimizer.point.T) / 2
+            return (Y + (math.log(2 * ordered_pairs) - entropy.log_total)) * (1 - np.eye(r))
+        moved = minimizer.advance(entropy.preconditioner(), 1e-13)
+        if not moved or minimizer.value < math.log(ordered_pairs) - 0.1:
             return None
-        change = new_gradient - gradient
-        if (curvature := float(np.vdot(step, change))) > 0:
-            history.append((step, change, curvature))
-        Y, value, gradient = Y + step, new_value, new_gradient
     return None
-
-
-def _inverse_hessian_times(
-    gradient: Floats, history: deque[tuple[Floats, Floats, float]], whitening: Floats
-) -> Floats:
-    direction, amounts = gradient, []
-    for step, change, curvature in reversed(history):
-        amounts.append(np.vdot(step, direction) / curvature)
-        direction = direction - amounts[-1] * change
-    direction = whitening @ direction @ whitening
-    if history:
-        _, change, curvature = history[-1]
-        direction *= curvature / np.vdot(change, whitening @ change @ whitening)
-    for (step, change, curvature), amount in zip(history, reversed(amounts), strict=True):
-        direction += (amount - np.vdot(change, direction) / curvature) * step
-    return direction

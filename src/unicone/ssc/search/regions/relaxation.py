@@ -6,7 +6,7 @@ from unicone._core.arrays import Floats, Ints
 from unicone._core.records import record
 from unicone.ssc.certificate import Leaf
 from unicone.ssc.clock import Clock
-from unicone.ssc.search.newton import APEX_MISFIT, BOUND, GAP, IS_DEFINITE, SLACK_MISFIT, Iterate
+from unicone.ssc.search.regions.newton import APEX_MISFIT, BOUND, GAP, IS_DEFINITE, SLACK_MISFIT, Iterate
 from unicone.ssc.verifier.bounded import leaf_is_proof
 
 _MOST_STEPS = 50
@@ -29,7 +29,7 @@ class WarmStart:
 
 @record
 class Unproved:
-    """`moments` is like the mean of `xx'` over bad points x of the piece, with no entry at the apex."""
+    """`moments` is like the mean of `xx'` over bad points x of the piece. It may lack the apex's square."""
 
     moments: Floats
     at_the_edge: bool

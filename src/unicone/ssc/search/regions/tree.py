@@ -12,11 +12,16 @@ from unicone._core.records import record
 from unicone.ssc.certificate import Cut, Leaf, Regions, Witness
 from unicone.ssc.clock import Clock
 from unicone.ssc.search.reduction import WorkingSet
-from unicone.ssc.search.relaxation import Unproved, WarmStart, relax
+from unicone.ssc.search.regions.descent import descend
+from unicone.ssc.search.regions.relaxation import Unproved, WarmStart, relax
 from unicone.ssc.search.witness import climb, exact_witness, is_suspect, pursue
 
-#: Beyond this, one interior-point step takes more than a second.
-MOST_ROWS = 80
+#: Beyond this, the leaves outgrow a certificate.
+MOST_ROWS = 128
+# From the first rank on, descent is the quicker solver. Past the second, a Newton step takes over a second.
+_LEAST_DESCENT_ROWS, _MOST_NEWTON_ROWS = 22, 80
+# Points whose largest entry has this share of their sum are near the apex, where a proof comes easily.
+_NEAR = 0.625
 _DEEPEST = 100
 # A relaxation can come out near zero by chance. Only one that stays there, cut after cut, marks the edge.
 _MOST_STALLS = 3
@@ -27,12 +32,22 @@ _LEAST_THREADED_ROWS = 9
 
 @record
 class _Piece:
-    """`path` is the region, then the side taken at each of its `cuts`: sorted paths are in preorder."""
+    """`path` is the region, then the side taken at each of its `cuts`: sorted paths are in preorder.
+
+    Descent, which is quick and rough, takes it unless it needs the `precise` interior-point method.
+    """
 
     path: tuple[int, ...]
+    precise: bool
     cuts: tuple[Floats, ...] = ()
     warm_start: WarmStart | None = None
     stalls: int = 0
+    guess: Floats | None = None
+
+    @property
+    def is_far(self) -> bool:
+        """Whether a cut parts it from the apex."""
+        return any(cut[self.path[0]] < 0 for cut in self.cuts)
 
 
 @record
@@ -51,7 +66,7 @@ class RegionSearch:
     def __init__(self, working: WorkingSet, clock: Clock, on_proved: Callable[[float], None]) -> None:
         self._working, self._clock, self._on_proved = working, clock, on_proved
         self._r = working.columns.r
-        self._open = [_Piece((apex,)) for apex in reversed(range(self._r))]
+        self._open = [_Piece((apex,), self._r < _LEAST_DESCENT_ROWS) for apex in reversed(range(self._r))]
         self._nodes: dict[tuple[int, ...], Cut | Leaf] = {}
         self._abandoned = self._close_call = False
 
@@ -82,18 +97,23 @@ class RegionSearch:
     def _examine(self, piece: _Piece) -> Leaf | _Doubt:
         apex, rows, identity = piece.path[0], self._working.rows, np.eye(self._r)
         A = np.vstack([identity[apex] - identity, *piece.cuts, rows])
-        relaxed = relax(A, apex, piece.warm_start, self._clock)
+        if piece.precise:
+            relaxed = relax(A, apex, piece.warm_start, self._clock)
+        else:
+            relaxed = descend(A, apex, piece.guess, self._clock)
         if isinstance(relaxed, Unproved) and relaxed.at_the_edge and piece.warm_start is not None:
             relaxed = relax(A, apex, None, self._clock)
         if isinstance(relaxed, Leaf):
             self._on_proved(0.5 ** len(piece.cuts) / self._r)
             return relaxed
-        face, off_apex = rows[rows[:, apex] == 0], 1 - identity[apex]
-        # The plane where `off_apex` gives 1 can meet a piece in a sliver so long that no cut shortens it.
-        level = face.mean(axis=0) if len(face) else off_apex
-        mean, axis = _mean_and_axis(relaxed.moments, apex, level)
-        cut = axis - (axis @ mean) * level
-        mean, axis = _mean_and_axis(relaxed.moments, apex, off_apex)
+        # Only descent on a far piece knows how the apex's coordinate varies.
+        varying = np.ones(self._r) if piece.is_far and not piece.precise else 1 - identity[apex]
+        face = rows[rows[:, apex] == 0]
+        # The plane where `varying` gives 1 can meet a piece in a sliver so long that no cut shortens it.
+        level = face.mean(axis=0) if piece.precise and len(face) else varying
+        mean, axis = _mean_and_axis(relaxed.moments, varying, level)
+        cut = axis - (axis @ mean) * level if piece.precise or piece.cuts else identity[apex] - _NEAR
+        mean, axis = _mean_and_axis(relaxed.moments, varying, varying)
         peaks = [climb(rows, mean + axis), climb(rows, mean - axis)]
         # The relaxation asks that these points lie in K.
         probes = face @ relaxed.moments
@@ -114,25 +134,38 @@ class RegionSearch:
             self._open = [replace(piece, warm_start=None) for piece in self._open]
         for (piece, doubt), its in reversed(list(zip(doubts, np.split(refuted, starts), strict=True))):
             stalls = piece.stalls + 1 if doubt.relaxed.at_the_edge else 0
+            stuck = stalls >= _MOST_STALLS and not grew
+            if piece.precise:
+                stuck |= len(piece.cuts) >= _DEEPEST
+            elif piece.cuts:
+                stuck |= len(piece.cuts) >= _DEEPEST // 2 or not piece.is_far
             if its.any():
                 self._open.append(replace(piece, warm_start=None))
-            elif (stalls >= _MOST_STALLS and not grew) or len(piece.cuts) == _DEEPEST:
+            elif stuck and not piece.precise and self._r <= _MOST_NEWTON_ROWS:
+                self._open.append(_Piece(piece.path, True, piece.cuts))
+            elif stuck:
                 self._abandoned = True
             else:
                 self._nodes[piece.path] = Cut(doubt.cut)
                 start = None if grew else doubt.relaxed.warm_start
+                guess = doubt.relaxed.moments if piece.is_far else None
                 self._open += [
-                    _Piece((*piece.path, side), (sign * doubt.cut, *piece.cuts), start, stalls)
+                    _Piece(
+                        (*piece.path, side),
+                        piece.precise,
+                        (sign * doubt.cut, *piece.cuts),
+                        start,
+                        stalls,
+                        guess,
+                    )
                     for side, sign in ((1, -1), (0, 1))
                 ]
         return None
 
 
-def _mean_and_axis(moments: Floats, apex: int, level: Floats) -> tuple[Floats, Floats]:
+def _mean_and_axis(moments: Floats, varying: Floats, level: Floats) -> tuple[Floats, Floats]:
     """The mean of points scaled to `level'x = 1`, and one standard deviation along their main axis."""
-    off_apex = np.ones(len(moments))
-    off_apex[apex] = 0
     moments = moments / (level @ moments @ level)
     mean = moments @ level
-    variances, axes = np.linalg.eigh((moments - np.outer(mean, mean)) * np.outer(off_apex, off_apex))
-    return mean, axes[:, -1] * off_apex * math.sqrt(max(variances[-1], 1e-20))
+    variances, axes = np.linalg.eigh((moments - np.outer(mean, mean)) * np.outer(varying, varying))
+    return mean, axes[:, -1] * varying * math.sqrt(max(variances[-1], 1e-20))
