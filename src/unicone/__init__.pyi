@@ -2,9 +2,12 @@ from . import synthetic
 from ._core.errors import InputError, InvalidCertificate
 from ._core.version import __version__
 from .factor import (
+    Endmembers,
     MinVolResult,
+    ProfileIntervals,
     RankEstimate,
     SeparableResult,
+    bootstrap_profiles,
     compare_factors,
     diagnose_components,
     estimate_rank,
@@ -14,10 +17,10 @@ from .factor import (
     separable_nmf,
     spectral_angles,
 )
-from .identifiability import Identifiability, Uniqueness, identifiability
+from .identifiability import Ambiguity, Identifiability, Uniqueness, ambiguity, identifiability
 from .io import read, read_library
 from .leastsq import NNLSResult
-from .noise import nnls
+from .noise import NoiseModel, estimate_noise, nnls
 from .pipeline.results.unmixing import Unmixing, load
 from .pipeline.run import unmix
 from .report.alternative_figure import alternative_figure
@@ -38,30 +41,41 @@ from .ssc import (
     write_lp,
     zeros_per_row,
 )
+from .trust import Grade, Trust, assess_trust
 
 __all__ = [
+    "Ambiguity",
     "Certificate",
+    "Endmembers",
     "Fronts",
+    "Grade",
     "Identifiability",
     "InputError",
     "InvalidCertificate",
     "MinVolResult",
     "NNLSResult",
+    "NoiseModel",
+    "ProfileIntervals",
     "RankEstimate",
     "SSCResult",
     "SeparableResult",
     "SparseResult",
+    "Trust",
     "Uniqueness",
     "Unmixing",
     "Verdict",
     "__version__",
     "alternative_figure",
+    "ambiguity",
+    "assess_trust",
+    "bootstrap_profiles",
     "check_larger_cone",
     "check_orthogonal",
     "check_ssc",
     "compare_factors",
     "curve_figure",
     "diagnose_components",
+    "estimate_noise",
     "estimate_rank",
     "find_endmembers",
     "identifiability",

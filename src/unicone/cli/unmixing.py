@@ -21,9 +21,9 @@ def _with_every_option(command: Callable[..., None]) -> Callable[..., None]:
     parameters = list(inspect.signature(command).parameters.values())[:-1]
     for name, (group, field) in _FIELDS.items():
         about, typed = field.metadata, field.metadata["kind"].typed
-        on_by_default = f"--{name}/" if field.default is True else ""
+        two_way = typed is bool and field.default is not False
         option = Option(
-            on_by_default + flag(field),
+            f"{flag(name)}/{flag(name, False)}" if two_way else flag(name),
             metavar=about["metavar"] or None,
             help=terminal.as_flags(about["help"]),
             show_default=False,

@@ -27,7 +27,7 @@ _PROOF_SECONDS = 60
 
 def unmix_blind(inputs: Inputs, runner: Runner) -> Unmixing:
     settings = inputs.settings
-    notes: list[str] = []
+    notes = list(inputs.notes)
     scene, seen = surveyed(inputs.scene, runner, settings, _SAMPLE, notes)
     assert settings.rank is not None
     with progress.task("Finding components"):

@@ -1,16 +1,17 @@
 """The first two steps of every run: opening its inputs, and choosing the bands to use."""
 
 import dataclasses
+import numbers
 from typing import Any
 
 import numpy as np
 
 from unicone import io
-from unicone._core import threads
+from unicone._core import checks, threads
 from unicone._core.arrays import Bools
 from unicone._core.errors import InputError
 from unicone._core.records import record
-from unicone.noise import noise_only_bands
+from unicone.noise import NoiseModel, noise_only_bands
 from unicone.pipeline.kinds import name_of
 from unicone.pipeline.options import Options, Settings
 from unicone.pipeline.results import labels
@@ -21,11 +22,12 @@ from unicone.pipeline.tiles.survey import Survey, survey
 
 @record
 class Inputs:
-    """`library` is as it was read, and not yet on the data's bands."""
+    """`library` is as it was read, and not yet on the data's bands. `notes` are about the noise."""
 
     settings: Settings
     scene: Scene
     library: Any
+    notes: tuple[str, ...]
 
 
 def open_inputs(X: Any, options: dict[str, Any]) -> Inputs:
@@ -35,10 +37,27 @@ def open_inputs(X: Any, options: dict[str, Any]) -> Inputs:
     with threads.limit(settings.n_jobs):
         library = None
         if settings.library is not None:
-            library = io.read_library(settings.library, orientation=settings.library_orientation)
-        data = io.as_data(X, orientation=settings.orientation, library=library)
-        scene = open_scene(data, labels.container_of(X), settings.window, settings.mask, settings.noise)
-        return Inputs(settings, scene, library)
+            library = read_library(settings.library, settings)
+        data = io.as_data(X, library=library, **settings.reading())
+        noise, notes = _read_noise(data, settings)
+        scene = open_scene(data, labels.container_of(X), settings.window, settings.mask, noise)
+        return Inputs(settings, scene, library, notes)
+
+
+def read_library(library: Any, settings: Settings) -> Any:
+    return io.read_library(library, classes=settings.classes, **settings.reading("library_"))
+
+
+def _read_noise(data: Any, settings: Settings) -> tuple[Any, tuple[str, ...]]:
+    noise = settings.noise
+    if isinstance(noise, str) and noise.lower() == "counts":
+        return "counts", ()
+    if noise is None or isinstance(noise, NoiseModel | numbers.Number) or getattr(noise, "shape", 0) == ():
+        return noise, ()
+    if isinstance(noise, np.ndarray) and data.ndim == 2 and noise.shape == (1, data.shape[1]):
+        return noise, ()
+    aligned = io.align_noise(noise, data, orientation=settings.orientation)
+    return aligned.values if aligned.ndim == 1 else aligned, tuple(aligned.attrs["notes"])
 
 
 def surveyed(
@@ -53,26 +72,25 @@ def surveyed(
         notes.append(f"Dropped as empty everywhere: {np.count_nonzero(~seen.filled)} of the bands.")
     scene = scene.keeping(seen.filled)
     # A gene or a species that nothing else predicts is a finding, and given uncertainties speak for a band.
-    if (
-        (scene.data.ndim == 3 or scene.along_an_axis)
-        and settings.noise is None
-        and (noisy := noise_only_bands(seen.sample)).any()
-    ):
+    measured = scene.data.ndim == 3 or (scene.along_an_axis and not checks.is_sparse(seen.sample))
+    if measured and settings.noise is None and (noisy := noise_only_bands(seen.sample)).any():
         flags = np.isin(np.arange(scene.data.shape[0]), scene.bands[noisy])
-        which = io.band_ranges(flags, None if scene.wavelengths is None else scene.data["wavelength"].values)
+        which = io.band_ranges(
+            flags, None if scene.wavelengths is None else scene.labels["wavelength"].values
+        )
         notes.append(f"Left out as holding only noise or fill: {noisy.sum()} of the bands ({which}).")
         return scene.keeping(~noisy), seen.keeping(~noisy)
     return scene, seen
 
 
 def _wanted_bands(scene: Scene, settings: Settings, notes: list[str]) -> Bools:
-    good = "good" in getattr(scene.data, "coords", ())
-    wanted = scene.data["good"].values.astype(bool) if good else np.ones(scene.data.shape[0], bool)
+    good = "good" in scene.labels.coords
+    wanted = scene.labels["good"].values.astype(bool) if good else np.ones(scene.data.shape[0], bool)
     if not settings.ignore:
         return wanted
     if scene.wavelengths is None:
         raise InputError("wavelength ranges cannot be ignored: the data has no wavelengths")
-    wavelengths = scene.data["wavelength"].values
+    wavelengths = scene.labels["wavelength"].values
     for low, high in settings.ignore:
         inside = (low <= wavelengths) & (wavelengths <= high)
         if not wavelengths.min() <= high or not low <= wavelengths.max():

@@ -25,7 +25,7 @@ def _option(kind: Kind, metavar: str, help: str, *, default: Any = None, needs: 
     )
 
 
-def _flag(help: str, *, default: bool = False, needs: str = "") -> Any:
+def _flag(help: str, *, default: bool | None = False, needs: str = "") -> Any:
     return _option(kinds.FLAG, "", help, default=default, needs=needs)
 
 
@@ -50,7 +50,12 @@ class Job:
         "`library`, the fewest nonzeros that reach it are used.",
     )
     penalty: float | None = _option(kinds.NUMBER, "P", "A fixed weight for minimum volume.", needs="rank")
-    noise: Any = _option(kinds.NUMBER_OR_INPUT, "SD", "The noise's standard deviation, for `budget='auto'`.")
+    noise: Any = _option(
+        kinds.NUMBER_OR_INPUT,
+        "SD|FILE|counts",
+        "The noise's standard deviation in the data's units: a number, one for each band, or one for each "
+        "entry, laid out as the data. Or counts, for counted events. The default estimates it.",
+    )
     sum_to_one: bool = _flag("Each sample's abundances sum to one. A library must be in the data's units.")
 
 
@@ -119,7 +124,21 @@ class Reading:
         "Where a table's samples are (columns or rows), or a cube's bands (bands-first or bands-last), when "
         "the file leaves it open.",
     )
-    library_orientation: str | None = _option(kinds.TEXT, "WHERE", "The same for the library's components.")
+    wavelengths: Any = _option(
+        kinds.INPUT, "FILE", "One for each band, in nm or micrometres, for data that has none."
+    )
+    header: bool | None = _flag("Whether a table's first row of numbers is its header.", default=None)
+    label_columns: int | None = _option(kinds.whole(0), "N", "How many leading columns are labels, not data.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LibraryReading:
+    """Reading the library"""
+
+    library_orientation: str | None = _option(kinds.TEXT, "WHERE", "As `orientation`, for the components.")
+    library_wavelengths: Any = _option(kinds.INPUT, "FILE", "As `wavelengths`.")
+    library_header: bool | None = _flag("As `header`.", default=None)
+    library_label_columns: int | None = _option(kinds.whole(0), "N", "As `label_columns`.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,11 +157,11 @@ class Running:
 
 
 #: Each group's docstring is its heading in `--help`.
-GROUPS = (Job, LibraryUse, Sparsity, Reading, Running)
+GROUPS = (Job, LibraryUse, Sparsity, Reading, LibraryReading, Running)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(Running, Reading, Sparsity, LibraryUse, Job):
+class Options(Running, LibraryReading, Reading, Sparsity, LibraryUse, Job):
     """Every group at once. A dataclass lists the fields of its last base first."""
 
 
@@ -184,6 +203,11 @@ class Settings(Options):
     def sparse(self) -> bool:
         return self.budgeted or self.max_per_pixel is not None
 
+    def reading(self, prefix: str = "") -> dict[str, Any]:
+        """The options that settle how a file is read: the data's or, with "library_", the library's."""
+        names = [field.name.removeprefix("library_") for field in dataclasses.fields(LibraryReading)]
+        return {name: getattr(self, prefix + name) for name in names}
+
     def budget_for(self, pixels: int) -> int | str | None:
         if self.mean_per_pixel is None:
             return self.budget
@@ -211,10 +235,10 @@ class Settings(Options):
         words = ["unicone", "unmix", f"./{self.source}" if self.source.startswith("-") else self.source]
         for field, value in self._given():
             if isinstance(value, bool):
-                words.append(flag(field))
+                words.append(flag(field.name, value))
             else:
                 words += [
-                    word for text in field.metadata["kind"].words(value) for word in (flag(field), text)
+                    word for text in field.metadata["kind"].words(value) for word in (flag(field.name), text)
                 ]
         return shlex.join([*words, "--out", "NEW_FOLDER"])
 
@@ -242,8 +266,8 @@ class Settings(Options):
         for field, _ in self._given():
             if (needed := field.metadata["needs"]) and getattr(self, needed) is None:
                 raise InputError(f"`{field.name}` needs a {needed}")
-        if self.library_orientation and self.library is None and self.name_from is None:
-            raise InputError("`library_orientation` needs a library")
+            if hasattr(LibraryReading, field.name) and self.library is None and self.name_from is None:
+                raise InputError(f"`{field.name}` needs a library")
 
     def _require_one_sparsity_rule(self) -> None:
         rules = {
@@ -267,9 +291,8 @@ class Settings(Options):
             )
 
 
-def flag(field: dataclasses.Field[Any]) -> str:
-    """The flag that moves an option off its default."""
-    return ("--no-" if field.default is True else "--") + field.name.replace("_", "-")
+def flag(name: str, on: bool = True) -> str:
+    return ("--" if on else "--no-") + name.replace("_", "-")
 
 
 def taking(

@@ -55,7 +55,7 @@ def assemble(
         relative_error=fit.relative_error,
         optimal=fit.optimal,
         gap=fit.gap,
-        notes=tuple(dict.fromkeys([*io.notes_of(scene.data), *notes])),
+        notes=tuple(dict.fromkeys([*io.notes_of(scene.labels), *notes])),
         settings=settings.recorded(),
         factors=BareFactors(W, fit.H, used, fit.residuals, brightness, scene.bands),
         frame=labels.frame_of(scene),

@@ -77,7 +77,7 @@ def _write_tables(result: "Unmixing", folder: Path) -> None:
             continue
         file, names = folder / f"{name}.csv", layers.names_of(result, name)
         if result.frame.attrs.get("transposed"):
-            io.write_table(file, values.T, rows=samples, columns=names, corner="sample")
+            io.write_table(file, values.T, rows=samples, columns=names, corner="sample", like=result.frame)
         else:
             io.write_table(file, values, rows=names, columns=samples)
 

@@ -5,7 +5,6 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from unicone._core import checks
 from unicone._core.arrays import Floats
 from unicone.io.frames import empty_frame, on_grid
 from unicone.pipeline.tiles.scene import Scene
@@ -22,11 +21,7 @@ def container_of(X: Any) -> str:
 
 def frame_of(scene: Scene) -> xr.DataArray:
     """The scene's coordinates and attributes, on values that take no memory."""
-    if checks.is_sparse(scene.data):
-        return empty_frame(
-            {"band": len(scene.bands), "sample": scene.pixels}, {}, {"container": scene.container}
-        )
-    data = scene.data.transpose("band", "y", "x") if scene.data.ndim == 3 else scene.data
+    data = scene.labels.transpose("band", "y", "x") if scene.data.ndim == 3 else scene.labels
     used = {"band": scene.bands}
     coords = {name: c.variable.isel(used, missing_dims="ignore").compute() for name, c in data.coords.items()}
     attrs = {name: data.attrs[name] for name in _KEPT if name in data.attrs} | {"container": scene.container}

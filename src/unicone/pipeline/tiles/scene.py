@@ -55,14 +55,18 @@ class Scene:
         return math.prod(self.grid)
 
     @property
+    def labels(self) -> xr.DataArray:
+        """Holds the coordinates and attributes of the data, sparse or not."""
+        return io.labelled(self.data)
+
+    @property
     def wavelengths(self) -> Floats | None:
-        known = "wavelength" in getattr(self.data, "coords", ())
-        return self.data["wavelength"].values[self.bands] if known else None
+        return self.labels["wavelength"].values[self.bands] if "wavelength" in self.labels.coords else None
 
     @property
     def along_an_axis(self) -> bool:
         """Whether the bands lie along wavelength, or another measured axis."""
-        return self.wavelengths is not None or "band_axis" in getattr(self.data, "attrs", ())
+        return self.wavelengths is not None or "band_axis" in self.labels.attrs
 
     @property
     def chunked(self) -> bool:
