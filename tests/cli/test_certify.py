@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -59,3 +60,30 @@ def test_force_never_replaces_the_input(shell, tmp_path, option, output):
     code, _, error = shell(f"check two.mat:H {option} {output} --force")
     assert (code, "input" in error) == (2, True)
     assert (tmp_path / "two.mat").read_bytes() == before
+
+
+@pytest.mark.parametrize("heading", ["total", "type", "id", "x"])
+def test_no_heading_makes_a_column_of_numbers_vanish(shell, tmp_path, heading):
+    (tmp_path / "H.csv").write_text(f"{heading},b,c\n1,0,0\n0,1,0\n0,0,1\n")
+    code, out, _ = shell("check H.csv --json")
+    assert (code, json.loads(out)["shape"]) == (0, [3, 3])
+
+
+def test_long_integers_are_judged_as_written(shell, tmp_path):
+    low, high = 2**60, 2**61 + 1
+    rows = np.array(list(permutations((low, high, 0)))).T
+    np.savetxt("H.csv", rows, fmt="%d", delimiter=",")
+    np.save("rounded.npy", rows.astype(float))
+    assert (shell("check H.csv")[0], shell("check rounded.npy")[0]) == (0, 3)
+
+
+@pytest.mark.parametrize("command", ["check H.csv --certificate other.json", "verify H.csv proof.json"])
+def test_reading_options_are_taken_and_what_was_left_out_is_printed(shell, tmp_path, command):
+    shell("check holds.npy --certificate proof.json")
+    table = np.block([[np.arange(10, 17)], [np.array([[7], [5], [9]]), HOLDS]])
+    np.savetxt("H.csv", table, fmt="%d", delimiter=",", header="Second run", comments="")
+    line = f"{command} --header --label-columns 1"
+    code, out, _ = shell(line)
+    assert (code, "3 x 6" in out, "Second run" in out) == (0, True, True)
+    (tmp_path / "other.json").unlink(missing_ok=True)
+    assert any("Second run" in note for note in json.loads(shell(f"{line} --json")[1])["notes"])

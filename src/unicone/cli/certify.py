@@ -17,6 +17,12 @@ _EXIT_CODES = {"holds": 0, "fails": 3, "undecided": 4}
 
 MatrixFile = Annotated[str, Argument(help="H, with a row for each component.")]
 Transpose = Annotated[bool, Option("--transpose", help="The file has a column for each component.")]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether a table's first row of numbers is its header.")
+]
+LabelColumns = Annotated[
+    int | None, Option(metavar="N", help="How many leading columns of a table are labels, not data.")
+]
 
 
 def check(
@@ -25,6 +31,8 @@ def check(
     time_limit: TimeLimit = 300,
     zero_tol: ZeroTol = 0.0,
     transpose: Transpose = False,
+    header: Header = None,
+    label_columns: LabelColumns = None,
     method: Annotated[
         Literal["certified", "qp"], Option(help="qp is the paper's algorithm on SCIP.")
     ] = "certified",
@@ -50,15 +58,16 @@ def check(
 
     terminal.require_new(certificate, export_lp, plot, force=force, inputs=[matrix])
     terminal.require_picture(plot)
-    H = _read(matrix, transpose)
+    H, notes = _read(matrix, transpose, header, label_columns)
     if larger_cone is not None:
         ssc.checked_cone("larger_cone", larger_cone, H.shape[0])
     clock = ssc.Clock.checked(time_limit)
     if export_lp is not None:
         ssc.write_lp(H, export_lp, zero_tol=zero_tol)
     result = ssc.check_ssc(H, time_limit=clock.left, zero_tol=zero_tol, method=method, n_jobs=n_jobs)
-    summary = {"ssc": result.verdict, "shape": H.shape, "zero_tol": zero_tol} | _evidence(result)
-    facts, paragraphs = {"SSC": result.verdict, "matrix": "{:,} x {:,}".format(*H.shape)}, [result.reason]
+    summary = {"ssc": result.verdict, "shape": H.shape, "zero_tol": zero_tol, "notes": notes}
+    summary |= _evidence(result)
+    facts, paragraphs = _facts(result.verdict, H), [result.reason]
     if result.witness is not None:
         facts["witness"] = textwrap.shorten(" ".join(f"{entry:.6g}" for entry in result.witness), 200)
     if H.shape[0] > H.shape[1] and not transpose:
@@ -89,7 +98,7 @@ def check(
         from unicone.report.ssc_figure import ssc_figure
 
         terminal.save_figure(ssc_figure(H, witness=result.witness, zero_tol=zero_tol), plot)
-    terminal.show(summary, facts, paragraphs, as_json=as_json)
+    terminal.show(summary, facts, [*paragraphs, *notes], as_json=as_json)
     raise typer.Exit(_EXIT_CODES[result.verdict])
 
 
@@ -101,6 +110,8 @@ def verify(
         str | None, Option(metavar="A,B,...", help="Scale the rows exactly, as identify says to.")
     ] = None,
     transpose: Transpose = False,
+    header: Header = None,
+    label_columns: LabelColumns = None,
     n_jobs: Jobs = None,
     as_json: AsJson = False,
 ) -> None:
@@ -116,21 +127,29 @@ def verify(
         raise InputError(
             f"`row_scale` must be numbers or fractions such as 1/3,2,0.5, not {row_scale!r}"
         ) from error
+    H, notes = _read(matrix, transpose, header, label_columns)
     try:
-        verdict = ssc.verify(
-            _read(matrix, transpose), certificate, zero_tol=zero_tol, row_scale=scale, n_jobs=n_jobs
-        )
+        verdict = ssc.verify(H, certificate, zero_tol=zero_tol, row_scale=scale, n_jobs=n_jobs)
         reason = f"The certificate proves that the SSC {verdict}."
     except InvalidCertificate as error:
         verdict, reason = ssc.Verdict.UNDECIDED, f"The certificate proves nothing: {error}"
-    terminal.show({"ssc": verdict, "reason": reason}, {"SSC": verdict}, [reason], as_json=as_json)
+    summary = {"ssc": verdict, "shape": H.shape, "reason": reason, "notes": notes}
+    terminal.show(summary, _facts(verdict, H), [reason, *notes], as_json=as_json)
     raise typer.Exit(_EXIT_CODES[verdict])
 
 
-def _read(file: str, transpose: bool) -> Any:
-    from unicone.io import read_matrix
+def _read(
+    file: str, transpose: bool, header: bool | None, label_columns: int | None
+) -> tuple[Any, list[str]]:
+    """The matrix, and what reading it assumed or left out."""
+    from unicone.io import read_labelled
 
-    return read_matrix(file).T if transpose else read_matrix(file)
+    table = read_labelled(file, header=header, label_columns=label_columns)
+    return table.values.T if transpose else table.values, list(table.notes)
+
+
+def _facts(verdict: str, H: Any) -> dict[str, str]:
+    return {"SSC": verdict, "matrix": "{:,} x {:,}".format(*H.shape)}
 
 
 def _evidence(result: Any) -> dict[str, Any]:

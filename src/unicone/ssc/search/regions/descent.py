@@ -80,7 +80,7 @@ class _Dual:
         leading = (A[:, apex] == 0) | self.definite
         order = np.argsort(~leading, kind="stable")
         self.order = order[A[order].any(axis=1)]
-        self.blocks = threads.blocks(np.count_nonzero(leading[self.order]), _BLOCK_ROWS)
+        self.blocks = threads.blocks(int(leading[self.order].sum()), _BLOCK_ROWS)
         # Rows are scaled by how much they vary over the piece, which evens out their pairs' weights.
         spread = np.eye(r) - 0.9 / r if guess is None else guess * (r / np.trace(guess))
         rows = A[self.order]
