@@ -2,17 +2,18 @@
 
 import io
 import sys
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from unicone._core import threads
 from unicone._core.arrays import Floats
-from unicone.io.tables.cells import split
-from unicone.io.tables.grid import MISSING
+from unicone.io.tables.cells import Cells, split
+from unicone.io.tables.grid import MISSING, cleaned
 
 # pandas's time for each column outweighs that for its cells beyond this.
-_WIDE = 300
+_WIDE = 100
 # Python parses fewer bytes than these faster than pandas is called, or imported.
 _WORTH_A_CALL, _WORTH_AN_IMPORT = 40_000, 10_000_000
 _GAPS = ["", "nan", "NaN", *MISSING, *map(str.upper, MISSING)]
@@ -34,45 +35,57 @@ def plain_matrix(raw: bytes) -> Floats:
     return np.array(raw.replace(b",", b" ").split(), np.float64).reshape(rows, len(line))
 
 
-def parse(pieces: tuple[str, ...], separator: str, mark: str, width: int, worded: list[int]) -> list[Any]:
-    """For each piece, the columns of numbers, and the columns at the positions `worded` as lists of text."""
-    reader = _wide if width > _WIDE and separator != " " else _tall
-    return threads.run(lambda piece: reader(piece, separator, mark, width, worded), pieces)
+def parse(cells: Cells, mark: str, width: int, worded: list[int]) -> list[Any]:
+    """For each piece of the middle, its columns of numbers, and those at the positions `worded` as text."""
+    reader = _wide if width > _WIDE and cells.separator != " " else _tall
+
+    def read(part: slice) -> Any:
+        piece = cells.text[part]
+        if '"' in piece and piece.count('"') % 2:
+            raise ValueError("a cell spans two pieces")
+        return reader(piece, cells.separator, mark, width, worded)
+
+    return threads.run(read, cells.middle)
 
 
-def _read(raw: bytes, mark: str, **options: Any) -> Any:
+def _read(raw: bytes, mark: str, gaps: Any, **options: Any) -> tuple[Any, bool]:
+    """The frame, and whether it needed the `gaps`, which are slow to look for."""
     import pandas as pd
 
     # Before 3.1, the default parser is off by a bit in the last place.
     if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
         options["float_precision"] = "round_trip"
-    return pd.read_csv(io.BytesIO(raw), header=None, decimal=mark, keep_default_na=False, **options)
+    read = partial(pd.read_csv, header=None, decimal=mark, keep_default_na=False, low_memory=False, **options)
+    try:
+        return read(io.BytesIO(raw), na_filter=False), False
+    except ValueError:
+        return read(io.BytesIO(raw), na_values=gaps), True
 
 
 def _flat(raw: bytes, mark: str, **options: Any) -> Floats:
-    return _read(raw, mark, sep="\0", dtype=np.float64, na_values=_GAPS, **options).to_numpy(copy=True)
+    return _read(raw, mark, _GAPS, sep=";", dtype=np.float64, **options)[0].to_numpy(copy=True)
 
 
 def _tall(piece: str, separator: str, mark: str, width: int, worded: list[int]) -> Any:
     numeric = [column for column in range(width) if column not in worded]
-    frame = _read(
+    frame, gaps = _read(
         piece.encode(),
         mark,
+        dict.fromkeys(numeric, _GAPS),
         sep=r"\s+" if separator == " " else separator,
         skipinitialspace=True,
-        dtype=dict.fromkeys(numeric, np.float64) | dict.fromkeys(worded, object),
-        na_values=dict.fromkeys(numeric, _GAPS),
+        dtype=dict.fromkeys(numeric, np.float64) | dict.fromkeys(worded, object) if worded else np.float64,
     )
     if frame.shape[1] != width:
         raise ValueError("irregular")
-    columns = [frame[column].to_numpy() for column in range(width)]
-    texts = [columns[column].tolist() for column in worded]
+    texts = [cleaned(frame.pop(column).tolist()) for column in worded]
     # pandas pads short rows, and keeps rows of nothing but separators.
-    if (columns[-1] == "" if width - 1 in worded else np.isnan(columns[-1])).any():
-        rows = piece.split("\n")[:-1]
-        if any(len(row) != width or not any(row) for row in split(rows, separator) if row):
-            raise ValueError("irregular")
-    return [columns[column] for column in numeric], texts
+    padded = "" in texts[-1] if width - 1 in worded else gaps and frame[width - 1].hasnans
+    if padded and any(
+        len(row) != width or not any(row) for row in split(piece.split("\n"), separator) if row
+    ):
+        raise ValueError("irregular")
+    return frame.to_numpy().T, texts
 
 
 def _wide(piece: str, separator: str, mark: str, width: int, worded: list[int]) -> Any:
@@ -80,9 +93,9 @@ def _wide(piece: str, separator: str, mark: str, width: int, worded: list[int]) 
     lines = [line.split(separator, count) for line in piece.split("\n")[:-1]]
     if worded != list(range(count)) or any(line[-1].count(separator) != width - count - 1 for line in lines):
         raise ValueError("irregular")
-    labels = list(split((separator.join(line[:-1]) + separator for line in lines), separator))
+    labels = list(split((separator.join([*line[:-1], ""]) for line in lines), separator))
     raw = "".join(line[-1] + "\n" for line in lines).replace(separator, "\n").encode()
     values = _flat(raw, mark, skip_blank_lines=False).reshape(len(lines), -1)
     if np.isnan(values).all(axis=1).any():
         raise ValueError("irregular")
-    return values.T, [[row[column] for row in labels] for column in worded]
+    return values.T, [cleaned([row[column] for row in labels]) for column in worded]

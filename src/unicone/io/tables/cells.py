@@ -1,6 +1,7 @@
 """A text file or a sheet as rows of cells."""
 
 import csv
+import dataclasses
 import re
 import warnings
 import zipfile
@@ -13,9 +14,10 @@ from unicone.io.locations import Location, listing
 
 WORKBOOKS = (".xlsx", ".xlsm")
 
-_SAMPLE_LINES = 20
+_SAMPLE_LINES = 12
 # The layout of a long file is found from its ends, each of at least so many characters and lines.
 _HEAD, _TAIL = (12_000, 12), (1_000, 5)
+_PIECE = 2**20
 _NUMBER = re.compile(r"\s*[-+]?(?:\d[\d.,]*|\.\d+)(?:[eE][-+]?\d+)?\s*")
 _TWO_NUMBERS = re.compile(r"\d+(?:[eE][-+]?\d+)? +[-+]?\d+")
 _ENVI_COLUMN = re.compile(r"Column\s\d+:\s(.*?)(?:~~\d+)?\s*$")
@@ -26,13 +28,14 @@ _COMMENT = re.compile(r"#(\s|$)")
 class Cells:
     """The rows that are not empty, and their line numbers. A sheet has no separator, and may hold floats.
 
-    The `middle` of a long file is left as text, in pieces, and belongs before the row `cut`.
+    The `middle` of a long file is left as pieces of its `text`, and belongs before the row `cut`.
     """
 
     rows: list[list[Any]]
     lines: list[int]
     separator: str = ""
-    middle: tuple[str, ...] = ()
+    text: str = dataclasses.field(default="", repr=False)
+    middle: tuple[slice, ...] = ()
     cut: int = 0
 
 
@@ -80,10 +83,10 @@ def _text(location: Location, abridged: bool) -> Cells:
     if not (abridged and 0 < 3 * cuts[0] < tail):
         return Cells(*_rows(text, separator), separator)
     while cuts[-1] < tail:
-        cuts.append(min(text.find("\n", cuts[-1] + 2**21) + 1 or tail, tail))
+        cuts.append(min(text.find("\n", cuts[-1] + _PIECE) + 1 or tail, tail))
     (head, lines), (foot, _) = _rows(text[: cuts[0]], separator), _rows(text[tail:], separator)
-    middle = tuple(text[start:stop] for start, stop in zip(cuts, cuts[1:], strict=False))  # noqa: RUF007
-    return Cells(head + foot, lines + [0] * len(foot), separator, middle, len(head))
+    middle = tuple(map(slice, cuts, cuts[1:]))
+    return Cells(head + foot, lines + [0] * len(foot), separator, text, middle, len(head))
 
 
 def _rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:

@@ -1,5 +1,7 @@
 """Which columns of a file or a DataFrame are data, and which are labels, axes or coordinates."""
 
+import dataclasses
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -59,6 +61,7 @@ def as_table(columns: Columns, layout: Layout) -> Table:
         raise columns.error("it has no column of numbers")
     kept = np.delete(np.arange(width), aside)
     run = slice(kept[0], kept[-1] + 1)
+    columns = dataclasses.replace(columns, spelling=functools.cache(columns.labels))
     beside = {columns.name(column) or f"column {column + 1}": columns.labels(column) for column in aside}
     if place := _coordinates(columns, aside):
         beside |= {name: columns.values[:, c] for name, c in zip(COORDINATES, place, strict=True)}
@@ -107,7 +110,7 @@ def _leading(columns: Columns, layout: Layout) -> Iterator[tuple[int, str]]:
             doubt = runs.one_way(line) or (len(line) > 2 and runs.whole(line) and runs.distinct(line))
             verdict = (runs.are_ids(line, others) or None) if doubt else False
         elif headings.names_axis(name) and len(line) > 2:
-            verdict = runs.one_way(line, 3) or headings.only_names_axis(name)
+            verdict = runs.one_way(line, 3) or headings.only_names_axis(name) or runs.cycles(line)
         elif word and len(line) > 2 and runs.whole(line):
             # Among counts, it may be a term or a gene.
             verdict = runs.distinct(line) or not runs.whole(others) or None

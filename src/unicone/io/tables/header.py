@@ -142,6 +142,8 @@ class _Above:
         kinds = grid.kinds[header, numeric]
         if (kinds[1:] == NUMBER).all() and len(kinds) > 1 and not grid.kinds[self.first, : numeric[0]].any():
             return self._over_metadata(header, block[header])
+        if not (kinds == TEXT).any() and not self._are_names(header):
+            return None, None
         while header - 1 in block and self._are_units(block[header]) and self._are_names(header - 1):
             header -= 1
         names = block[header]
@@ -150,10 +152,11 @@ class _Above:
         if header + 1 in block and (unit := block[header + 1][numeric[0]].strip("()[]")) not in ("", "-"):
             names[numeric[0]] += f" ({unit})" if headings.names_axis(names[numeric[0]]) else ""
         # Some spectrometers name each pair of an axis and a spectrum once, on the line above.
-        if header and len(set(names) - {""}) == 2 and len(numeric) > 3:
+        used = np.flatnonzero(grid.kinds[self.first])
+        if header and len(set(names) - {""}) == 2 and len(used) > 3:
             over = grid.labels(header - 1, slice(None))
-            if all(over[c] for c in numeric[::2]) and not any(over[c] for c in numeric[1::2]):
-                names = [over[c - 1] if c in numeric[1::2] else name for c, name in enumerate(names)]
+            if all(over[c] for c in used[::2]) and not any(over[c] for c in used[1::2]):
+                names = [over[c - 1] if c in used[1::2] else name for c, name in enumerate(names)]
         return header, names
 
     def numbered(self, row: int) -> list[str] | None:
@@ -250,7 +253,8 @@ class _Above:
     def _are_names(self, row: int) -> bool:
         numbers = self.grid.values[row, self.numeric]
         numbers = numbers[~np.isnan(numbers)]
-        return 2 * len(numbers) < len(self.numeric) or runs.one_way(numbers, 3)
+        first = not row or self._aligned(row - 1) is None
+        return 2 * len(numbers) < len(self.numeric) or (first and runs.one_way(numbers, 3))
 
     def _over_metadata(self, row: int, names: list[str]) -> tuple[int | None, list[str] | None]:
         """`row` is a word and then numbers. Such rows may stand between the names and an axis."""

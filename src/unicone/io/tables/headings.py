@@ -14,9 +14,9 @@ def _any_of(pattern: str) -> Callable[[str], bool]:
 
 _spectral = _any_of(
     r"(?:axis|wave.?(?:number)?|(?:raman|chemical).?shift|cm\W{0,3}1|1/cm|m/?z|ppm|(?:2|two).?theta)"
-    r"(?:[ _].*)?|energy\W+k?eV|frequency\W+[kMGT]?Hz"
+    r"(?:[ _].*)?|.*[(\[](?:cm\W{0,3}1|1/cm)\W|energy\W+k?eV|frequency\W+[kMGT]?Hz"
 )
-_counted = _any_of("band|channel|feature|gene|term|entrez(?:.?gene)?|probe")
+_counted = _any_of("band|channel|feature|gene|symbol|term|entrez(?:.?gene)?|probe")
 _other_axis = _any_of(r"(?:(?:retention|elution).?)?time(?:_\w+)?|rt|depth|distance|position|t|x")
 _ids = _any_of(r"index|unnamed: 0|(?:.*[ _.])?id|(?-i:\w*[a-z]I[Dd])")
 _kinds = _any_of(

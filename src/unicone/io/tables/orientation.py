@@ -84,7 +84,7 @@ def _evidence(table: Table, hints: Hints) -> bool | None:
         map(labels.name_bands, sides),
         (False, COORDINATES[0] in table.beside),
         (bool(_wavelengths(side, title)) for side, title in zip(sides, titles, strict=True)),
-        (headings.names_bands(table.corner), False),
+        (any(map(headings.names_bands, [table.corner, *table.beside])), False),
         (axis and (hints.is_library or "band_axis" in getattr(library, "attrs", ())) for axis in axes),
         (size in counts for size in table.values.shape),
         # The data settles a library more surely than these do.
@@ -121,7 +121,7 @@ def _as_data(table: Table, name: str, titles: tuple[str, str], attrs: dict[str, 
         wrong = [label for label in table.rows if not wavelengths.is_label(label.lstrip("-"))]
         if 0 < 2 * len(wrong) < len(table.rows):
             raise InputError(f"{name}: it has {wrong[0][:40]!r} where a number of {titles[0]!r} should be")
-    if axis is not None and not runs.one_way(axis) and 2 * len(np.unique(axis)) <= len(axis):
+    if axis is not None and 2 * runs.levels(axis) <= len(axis):
         raise InputError(
             f"{name}: its axis repeats, as in a long table; pivot it to a column for each sample"
         )

@@ -1,6 +1,7 @@
 """A file's table: its numbers, and the labels of its rows and columns."""
 
 import dataclasses
+import itertools
 import re
 from contextlib import suppress
 from fractions import Fraction
@@ -14,7 +15,7 @@ from unicone.io.locations import Location, listing, reading
 from unicone.io.tables import bulk, headings, runs
 from unicone.io.tables.cells import WORKBOOKS, read_bytes, read_cells
 from unicone.io.tables.columns import Columns
-from unicone.io.tables.grid import NUMBER, SPOILED, TEXT, Grid, cleaned, parse_grid
+from unicone.io.tables.grid import NUMBER, SPOILED, TEXT, Grid, parse_grid
 from unicone.io.tables.header import Extent, find_extent, is_counter
 from unicone.io.tables.reshaping import as_data_table
 from unicone.io.tables.table import Layout, Table
@@ -37,7 +38,7 @@ def read_table(location: Location, layout: Layout) -> Table:
     table = as_data_table(columns, layout)
     table = _without_total(_without_total(table, layout).transposed(), layout).transposed()
     notes += table.notes
-    if missing := int(np.isnan(table.values).sum()):
+    if missing := np.count_nonzero(np.isnan(table.values)):
         notes.append(f"Cells with no value: {missing:,}.")
     return dataclasses.replace(table, notes=tuple(f"{location.path.name}: {note}" for note in notes))
 
@@ -128,23 +129,18 @@ def _with_middle(grid: Grid, body: slice, ends: Floats, texts: dict[int, Labels]
     """All the rows of a long file. The middle's labels are put into `texts`."""
     cells, width = grid.cells, ends.shape[1]
     cut = cells.cut - body.start
-    if not 0 < cut < len(ends) or any(piece.count('"') % 2 for piece in cells.middle if '"' in piece):
+    if not 0 < cut < len(ends):
         raise ValueError("the ends are not enough")
-    parts = bulk.parse(cells.middle, cells.separator, grid.mark, width, list(texts))
+    parts = bulk.parse(cells, grid.mark, width, list(texts))
     numeric = [column for column in range(width) if column not in texts]
     values = np.empty((len(ends) + sum(len(numbers[0]) for numbers, _ in parts), width), order="F")
     values[:cut], values[cut - len(ends) :] = ends[:cut], ends[cut:]
     values[:, list(texts)], row = np.nan, cut
     for numbers, _ in parts:
-        for column, line in zip(numeric, numbers, strict=True):
-            values[row : row + len(line), column] = line
+        values.T[numeric, row : row + numbers.shape[1]] = numbers
         row += len(numbers[0])
     for index, (column, own) in enumerate(texts.items()):
-        texts[column] = [
-            *own[:cut],
-            *(text for part in parts for text in cleaned(part[1][index])),
-            *own[cut:],
-        ]
+        texts[column] = list(itertools.chain(own[:cut], *(part[1][index] for part in parts), own[cut:]))
     return values
 
 

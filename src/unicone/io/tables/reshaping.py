@@ -71,6 +71,16 @@ def _is_twin(columns: Columns, column: int, first: Floats, least: int) -> bool:
     return headings.names_axis(columns.name(column).partition(".")[0]) or bool(runs.is_axis(line, spectrum))
 
 
+def _recurs(line: labels.Labels) -> bool:
+    """A quick look at whether a few of the entries come again, which a measurement does not."""
+    probes = sorted(set(line[:64]))[-3:]
+    again = [
+        (line.count(probe) if isinstance(line, list) else np.count_nonzero(line == probe)) > 1
+        for probe in probes
+    ]
+    return 2 * sum(again) >= len(again)
+
+
 def _from_long(columns: Columns) -> Table | None:
     """One column of values, and keys that each repeat and together tell the rows apart."""
     import pandas as pd
@@ -79,28 +89,39 @@ def _from_long(columns: Columns) -> Table | None:
     numeric = [column for column in range(width) if column not in columns.texts]
     if not numeric or not 3 <= width <= _KEYS + 2 or count < (4 if columns.names else 2 * runs.LONG):
         return None
-    codes, firsts = {}, {}
-    for key in range(width):
-        line = columns.texts.get(key, columns.values[:, key])
-        if key != numeric[-1] and not (key == 0 and key in numeric and runs.counts(columns.values[:, 0])):
-            codes[key], levels = pd.factorize(np.asarray(line, object if key in columns.texts else None))
-            if 2 * len(levels) > count + 1 or codes[key].min() < 0:
-                return None
-            firsts[key] = np.unique(codes[key], return_index=True)[1]
+    indexed = 0 in numeric and runs.counts(columns.values[:, 0])
+    lines = {
+        key: columns.texts.get(key, columns.values[:, key])
+        for key in range(indexed, width)
+        if key != numeric[-1]
+    }
+    opening = list(zip(*(line[:200] for line in lines.values()), strict=True))
+    if len(lines) < 2 or len(set(opening)) < len(opening) or not all(map(_recurs, lines.values())):
+        return None
+    codes = {
+        key: pd.factorize(np.array(line, object if key in columns.texts else None))[0]
+        for key, line in lines.items()
+    }
     keys = pd.DataFrame(codes)
-    if len(codes) < 2 or keys.duplicated().any():
+    if any(2 * code.max() >= count or code.min() < 0 for code in codes.values()) or keys.duplicated().any():
         return None
-    worded = [labels.texts(columns.labels(key))[:200] for key in codes]
-    if labels.name_bands([" ".join(parts) for parts in zip(*worded, strict=True)]):
+    if labels.name_bands([" ".join(str(part).removesuffix(".0") for part in parts) for parts in opening]):
         return None
+    firsts = {key: np.unique(code, return_index=True)[1] for key, code in codes.items()}
     named = [
         key
         for key in codes
         if headings.names_bands(columns.name(key)) or labels.name_bands(columns.texts.get(key))
     ]
-    band = (named or [key for key in codes if columns.name(key).lower().startswith("time")] or [max(codes)])[
-        0
+    free = [
+        key
+        for key in codes
+        if not (headings.names_x(columns.name(key)) or headings.names_y(columns.name(key)))
     ]
+    band = (
+        named
+        or sorted(free or codes, key=lambda key: (key in numeric, key in numeric and len(firsts[key]), key))
+    )[-1]
     rest = [key for key in codes if key != band]
     sample = keys.groupby(rest, sort=False).ngroup().to_numpy()
     starts = np.unique(sample, return_index=True)[1]
@@ -114,15 +135,14 @@ def _from_long(columns: Columns) -> Table | None:
         )
     values = np.empty((len(starts), len(firsts[band])))
     values[sample, codes[band]] = columns.values[:, numeric[-1]]
-    names = ["" if column not in rest else columns.name(column) for column in range(width)]
     parts = [np.asarray(columns.labels(key), object)[starts].tolist() for key in rest]
     place = [
         columns.values[starts, key]
         for is_named in (headings.names_x, headings.names_y)
         for key in rest
-        if key in numeric and (is_named(names[key]) if columns.names else len(rest) == 2)
+        if key in numeric and (is_named(columns.name(key)) if columns.names else len(rest) == 2)
     ]
-    return Table(
+    table = Table(
         values.T,
         labels.texts(np.asarray(columns.labels(band), object)[firsts[band]]),
         [" ".join(map(str, part)) for part in zip(*parts, strict=True)],
@@ -130,3 +150,4 @@ def _from_long(columns: Columns) -> Table | None:
         (f"It is a long table, and is reshaped by its columns {shown}.",),
         dict(zip(COORDINATES, place, strict=False)) if len(place) > 1 else {},
     )
+    return table.transposed() if table.beside else table

@@ -38,12 +38,23 @@ def whole(numbers: Floats) -> bool:
 
 
 def distinct(numbers: Floats) -> bool:
-    return one_way(numbers) or len(np.unique(numbers)) == len(numbers)
+    return levels(numbers) == len(numbers)
+
+
+def levels(numbers: Floats) -> int:
+    """How many different numbers there are."""
+    return len(numbers) if (numbers[1:] > numbers[:-1]).all() else len(np.unique(numbers))
 
 
 def counts(numbers: Floats) -> bool:
     """Whether the numbers count from 0 or from 1."""
     return numbers[0] in (0, 1) and np.array_equal(numbers, numbers[0] + np.arange(len(numbers)))
+
+
+def cycles(numbers: Floats) -> bool:
+    """Whether several numbers each come equally often, as an axis does in a long table."""
+    repeats = np.unique(numbers, return_counts=True)[1]
+    return len(repeats) > 2 and repeats.min() == repeats.max() > 1
 
 
 def are_ids(line: Floats, others: Floats) -> bool:

@@ -64,6 +64,7 @@ def write_table(
     axis = labels.numbers(names)
     least = 2 if axis is not None and axis.min() > 0 else 3
     plain = axis is not None and headings.names_keys(corner) and runs.one_way(axis, least)
+    plain = plain and (headings.names_bands(corner) or all(map(str.isdigit, names)))
     if not plain and any(map(_is_number, [*names, *headers])):
         corner = ""
     rows = ([_as_text(label), *row.tolist()] for label, row in zip(names, values, strict=True))
