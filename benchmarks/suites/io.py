@@ -64,6 +64,26 @@ def stream_by_gdal(path):
             file.read(window=((top, top + step), (0, file.width)))
 
 
+def stream_by_xarray(path):
+    options = {"engine": "zarr", "consolidated": False} if path.suffix == ".zarr" else {"engine": "h5netcdf"}
+    with xr.open_dataarray(path, chunks=None, cache=False, **options) as data:
+        for top in range(0, data.shape[0], ROWS_A_READ):
+            data.variable[top : top + ROWS_A_READ].load()
+
+
+def stream_by_numpy(path):
+    values = np.load(path, mmap_mode="r")
+    for top in range(0, len(values), ROWS_A_READ):
+        np.array(values[top : top + ROWS_A_READ])
+
+
+PEERS = {
+    **dict.fromkeys((".img", ".tif"), ("rasterio", stream_by_gdal)),
+    **dict.fromkeys((".nc", ".zarr"), ("xarray", stream_by_xarray)),
+    ".npy": ("NumPy's memory map", stream_by_numpy),
+}
+
+
 def plain_read(path):
     buffer = bytearray(2**24)
     for file in filter(Path.is_file, [path, *path.rglob("*")]):
@@ -89,14 +109,10 @@ def bench_streaming():
                 path = Path(folder, f"scene{suffix}")
                 save(path, values)
                 ours, plain = measure(partial(stream, path)), measure(partial(plain_read, path))
-                peer = ("plain read", plain)
-                note = ""
-                if suffix in (".img", ".tif"):
-                    peer = ("rasterio", measure(partial(stream_by_gdal, path)))
-                    note = f"{ours.seconds / plain.seconds:.1f}x a plain read"
-            yield Row(
-                "io.open_data", f"{name}, {values.nbytes / 1e6:,.0f} MB in blocks", ours, *peer, note=note
-            )
+                peer, call = PEERS[suffix]
+                theirs = measure(partial(call, path))
+            size, note = f"{values.nbytes / 1e6:,.0f} MB", f"{ours.seconds / plain.seconds:.1f}x a plain read"
+            yield Row("io.open_data", f"{name}, {size} in blocks", ours, peer, theirs, note=note)
 
 
 def bench_large_chunks():
@@ -167,6 +183,26 @@ def bench_libraries():
         ours = measure(lambda library=library: io.align_library(io.read_library(library), data))
         peer = measure(lambda library=library: spectral.BandResampler(fine, centres)(library.to_numpy()))
         yield Row("io.align_library", f"{r:,} spectra, 2,151 to {BANDS} bands", ours, "spectral", peer)
+
+
+def bench_library_maps():
+    """20 of the layers have values. The peer is rasterio with its own defaults for Deflate."""
+    rng = np.random.default_rng(41)
+    present = rng.random((548, 548), np.float32) * (rng.random((548, 548)) < 0.15)
+    layers = [present if index % 25 == 0 else np.zeros_like(present) for index in range(498)]
+    layout = {"count": 498, "height": 548, "width": 548, "dtype": "float32", "interleave": "band"}
+
+    def by_rasterio(path):
+        with rasterio.open(path, "w", "GTiff", compress="deflate", **layout, **PLACE) as file:
+            for band, layer in enumerate(layers, 1):
+                file.write(layer, band)
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "maps.tif")
+        ours = measure(lambda: io.write_maps(path, iter(layers), range(498)))
+        note = f"{path.stat().st_size / 1e6:.1f} MB"
+        peer = measure(partial(by_rasterio, path))
+    yield Row("io.write_maps", ".tif, 498 x 548 x 548, mostly zero", ours, "rasterio", peer, note=note)
 
 
 def bench_writers():

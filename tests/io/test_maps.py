@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import tracemalloc
 from xml.etree import ElementTree
 
@@ -92,3 +95,21 @@ def test_a_camera_model_follows_the_window(geotiff, cube, tmp_path, suffix):
     written = RPC(**io.read(tmp_path / f"maps{suffix}").attrs["rpcs"])
     with RPCTransformer(camera) as before, RPCTransformer(written) as after:
         assert_allclose(after.xy(1, 1), before.xy(3, 3))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_writes_and_reads_maps(tmp_path):
+    code = """
+import os, signal, numpy as np
+from unicone import io
+def copy(name):
+    io.write_maps(name, np.ones((3, 600, 600)), "abc")
+    return io.read(name).values.mean()
+copy("parent.tif")
+if os.fork():
+    os.wait()
+else:
+    signal.alarm(20)
+    print(copy("child.tif"))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip() == "1.0"

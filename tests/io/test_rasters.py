@@ -11,6 +11,7 @@ from PIL import Image
 from rasterio.enums import ColorInterp
 
 from unicone import io
+from unicone.io.formats.rasters import tiff_blocks
 
 
 def notes(data):
@@ -171,3 +172,16 @@ def test_a_missing_interleave_is_refused_where_it_matters(envi, cube, refused):
 @pytest.mark.parametrize("line", [np.s_[:, :, :1], np.s_[:, :1]], ids=["column", "row"])
 def test_an_image_of_one_line_is_a_library(envi, cube, interleave, line):
     assert_array_equal(io.read_library(envi(cube[line], interleave)), cube[line].reshape(5, -1))
+
+
+@pytest.mark.parametrize("dtype", ["i2", "f4"])
+@pytest.mark.parametrize(
+    "options",
+    [{"compress": "zstd"}, {"compress": "deflate", "predictor": 2}, {"predictor": 2, "endianness": "big"}],
+    ids=str,
+)
+def test_large_tiles_are_decoded_as_gdal_would(geotiff, monkeypatch, dtype, options):
+    monkeypatch.setattr(tiff_blocks, "_LARGE_TILE_BYTES", 0)
+    values = np.random.default_rng(0).integers(-9, 30_000, (5, 40, 70)).astype(dtype)
+    path = geotiff(values, tiled=True, blockxsize=32, blockysize=16, **{"compress": "deflate"} | options)
+    assert_array_equal(io.open_data(path)[1:, 9:, 20:], values[1:, 9:, 20:])

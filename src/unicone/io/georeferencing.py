@@ -5,6 +5,7 @@ x = a column + b row + c and y = d column + e row + f. Each of `gcps` is (row, c
 `rpcs` has the fields of a rational polynomial camera, by rasterio's names. All count pixels as the file does.
 """
 
+import os
 import tempfile
 import threading
 import warnings
@@ -14,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from unicone._core import threads
 from unicone._core.errors import InputError
 
 ATTRIBUTES = ("crs", "transform", "gcps", "rpcs")
@@ -23,6 +25,7 @@ _POINTS_A_SIDE = 11
 _NEARLY_EQUAL_AREA = 0.01
 # Warning filters are global, so threads take turns to change them.
 _filters = threading.RLock()
+_FIRST_PROCESS = os.getpid()
 
 
 @contextmanager
@@ -35,6 +38,11 @@ def gdal_open(path: Any, mode: str = "r", **options: Any) -> Iterator[Any]:
         dataset = rasterio.open(path, mode, **options)
     with dataset:
         yield dataset
+
+
+def gdal_threads() -> int:
+    """How many threads GDAL may use. Its pool does not survive a fork."""
+    return threads.count() if os.getpid() == _FIRST_PROCESS else 1
 
 
 def of_dataset(dataset: Any) -> dict[str, Any]:

@@ -133,7 +133,7 @@ def from_attributes(
 
     try:
         no_data = [mark for key in _NO_DATA_ATTRIBUTES for mark in _stored_numbers(attrs, key, dtype)]
-        listed = bands > 1 and np.shape(attrs.get("scales")) == (bands,)
+        listed = bands > 1 and np.shape(attrs.get("scales", 1)) == (bands,)
         gain = term(("scales" if listed else "scale_factor",), 1, (1, bands))
         offset = term(("offsets", "add_offset")[not listed :], 0, (1, bands))
         divisor, valid = term(_DIVISOR_ATTRIBUTES, 1), valid_range(attrs, dtype)

@@ -18,8 +18,8 @@ from unicone.io.arrays.sources import PIECE_BYTES, InMemory, RawFile, Window
 from unicone.io.arrays.stored import Stored, dims_for
 from unicone.io.locations import Location, by, reading
 
-# Fewer pieces than this are read before another thread could wake.
-_FEWEST_SHARED = 4
+# Values that are used as they are read need not stay in the processor's cache.
+_UNTOUCHED_BYTES = 2**22
 
 
 def lazy_data(location: Location, stored: Stored) -> xr.DataArray:
@@ -50,7 +50,7 @@ def calibrated_data(
     `seen` is the record of fill that it has if it came from `lazy_data`.
     """
     # `_data` is the one way to hand on a lazy array of a file without loading it.
-    values = variable.transpose(*(variable.dims[roles.index(dim)] for dim in dims_for(len(roles))))._data
+    values: Any = variable.transpose(*(variable.dims[roles.index(dim)] for dim in dims_for(len(roles))))._data
     count, is_held = values.shape[0], isinstance(values, np.ndarray)
     changes = calibration.changes_values or (
         undeclared_fill(values, calibration, slice(0, count), count) if is_held else seen is None
@@ -162,22 +162,20 @@ class _Calibrated(BackendArray):
         as_stored = out.transpose(self.dimensions)
         direct = self.source.dtype == self.dtype and as_stored.flags.c_contiguous
         outer, *inner = (window[dim] for dim in self.dimensions)
-        step = len(as_stored) if self.source.chunks else max(1, PIECE_BYTES // as_stored[0].nbytes)
+        untouched = direct and not self.calibration.changes_values
+        piece_bytes = _UNTOUCHED_BYTES if untouched else PIECE_BYTES
+        step = len(as_stored) if self.source.chunks else max(1, piece_bytes // as_stored[0].nbytes)
 
         def read(part: slice) -> None:
             piece = (slice(outer.start + part.start, outer.start + part.stop), *inner)
             raw = as_stored[part] if direct else np.empty(as_stored[part].shape, self.source.dtype)
             self.source.read(piece, raw)
-            target = as_stored[part].transpose(self.axes)
-            self.calibration.apply(
-                target if direct else raw.transpose(self.axes), target, piece[self.axes[0]]
-            )
+            if not untouched:
+                target = as_stored[part].transpose(self.axes)
+                stored = target if direct else raw.transpose(self.axes)
+                self.calibration.apply(stored, target, piece[self.axes[0]])
 
-        parts = threads.blocks(len(as_stored), step)
-        if len(parts) < _FEWEST_SHARED:
-            list(map(read, parts))
-        else:
-            threads.run(read, parts)
+        threads.run(read, threads.blocks(len(as_stored), step))
         return out
 
 

@@ -182,7 +182,7 @@ def _write_geotiff(path: Path, pieces: Iterator[_Piece], layout: _MapLayout, pro
         # Every reader of TIFF has Deflate. Its higher levels take twice as long, and gain little on floats.
         "compress": "deflate",
         "zlevel": 1,
-        "num_threads": threads.count(),
+        "num_threads": georeferencing.gdal_threads(),
         "bigtiff": "if_safer",
     }
     with (

@@ -19,7 +19,7 @@ _TAG_BYTES = 8
 # Types of elements and classes of arrays, from MathWorks' "MAT-File Format".
 _MATRIX, _COMPRESSED = 14, 15
 _VALUES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
-_CELL, _CHAR, _SPARSE, _NUMERIC = 1, 4, 5, range(6, 16)
+_CONTAINERS, _CHAR, _SPARSE, _NUMERIC = (1, 2, 3), 4, 5, range(6, 16)
 _COMPLEX = 0x800
 
 
@@ -76,7 +76,7 @@ class _ElementChecker:
             self.require(
                 len(parts) == needed and len(shape) > 0 and all(part in _VALUES for part, _ in parts)
             )
-        if kind in (_CELL, _CHAR) or kind in _NUMERIC:
+        if kind in (*_CONTAINERS, _CHAR, *_NUMERIC):
             limits.require_held(self.location, math.prod(shape), len(matrix))
         for part, body in parts:
             self.require(part in _VALUES or part == _MATRIX)

@@ -15,7 +15,7 @@ from unicone.io.arrays.unpacked import decoded_once
 from unicone.io.formats.detection import JPEG_2000_SUFFIXES, header_of
 from unicone.io.formats.rasters import enmap, tiff_stacks
 from unicone.io.formats.rasters.envi_header import Header, field_name, read_header
-from unicone.io.formats.rasters.tiff_blocks import TiffPage, read_pages
+from unicone.io.formats.rasters.tiff_blocks import LargeTiles, TiffPage, read_pages
 from unicone.io.locations import Location, reading, siblings
 
 # A fourth band is alpha if this share of what it does not hide is fully opaque. The rest is a soft edge.
@@ -60,7 +60,7 @@ class GdalImage:
         box = (rows.start, rows.stop), (columns.start, columns.stop)
         target = np.moveaxis(out, self.roles.index("band"), 0)
         with (
-            rasterio.Env(GTIFF_DIRECT_IO=True),
+            rasterio.Env(GTIFF_DIRECT_IO=True, GDAL_NUM_THREADS=georeferencing.gdal_threads()),
             georeferencing.gdal_open(self.name, driver=self.driver) as dataset,
         ):
             dataset.read(self.bands[bands], out=target, window=box)
@@ -84,8 +84,7 @@ def open_geotiff(location: Location, hints: Hints) -> Stored:
                 return _stack(location, dataset, pages, axes, hints)
             alpha, notes = _alpha_band(dataset)
             image = GdalImage(location.path, dataset, alpha)
-            raw = _raw(location, pages[0], image) if pages else None
-            source: Source = raw or image
+            source = _without_gdal(location, pages[0], image) if pages else image
             if dataset.compression or not is_tiff:
                 source = decoded_once(source, image.roles.index("band"))
             own, place = _own_fields(dataset, image.bands), georeferencing.of_dataset(dataset)
@@ -96,6 +95,13 @@ def open_geotiff(location: Location, hints: Hints) -> Stored:
     coords = header.band_coordinates(count, names if all(names) else None)
     attrs = {**(place or header.georeferencing()), "notes": notes + more}
     return Stored(source, image.roles, header.calibration(count), coords, attrs)
+
+
+def _without_gdal(location: Location, page: TiffPage, image: GdalImage) -> Source:
+    """A quicker source of the same values, if there is one."""
+    if not (image.has_mask or image.alpha) and image.roles != IMAGE and page.has_large_tiles(image.dtype):
+        return LargeTiles(location, page, image.dtype)
+    return _raw(location, page, image) or image
 
 
 def _raw(location: Location, page: TiffPage, image: GdalImage, skipped: int = 0) -> RawFile | None:

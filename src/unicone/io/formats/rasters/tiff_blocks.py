@@ -1,4 +1,4 @@
-"""Where a TIFF's blocks lie in its file: whether they are all there, and whether they form one raw array.
+"""Where a TIFF's blocks lie in its file: whether they are all there, and can be read without GDAL.
 
 GDAL reads a block with no place as empty, whether a sparse file left it out or a damaged one lost it, and
 passes over tags and pages beyond the end of the file. So the file's own tables are read here.
@@ -13,11 +13,19 @@ import numpy as np
 from unicone._core.arrays import Ints
 from unicone._core.records import record
 from unicone.io import limits
+from unicone.io.arrays.sources import Window, overlaps
 from unicone.io.locations import Location
 
 # TIFF 6.0's tags. The tables of strips and of tiles serve alike.
 _TAGS = {254: "kind", 256: "columns", 257: "rows", 258: "bits", 259: "compression", 262: "colours"}
-_TAGS |= {266: "bit order", 277: "bands", 284: "planar", 339: "format", 322: "block columns"}
+_TAGS |= {
+    266: "bit order",
+    277: "bands",
+    284: "planar",
+    317: "predictor",
+    339: "format",
+    322: "block columns",
+}
 _TAGS |= {278: "block rows", 323: "block rows", 273: "offsets", 324: "offsets", 279: "sizes", 325: "sizes"}
 # Bytes in one value of each type of field, and the types that are unsigned integers.
 _TYPE_BYTES = dict(enumerate((1, 1, 2, 4, 8, 1, 1, 2, 4, 8, 4, 8, 4, 0, 0, 8, 8, 8), 1))
@@ -25,6 +33,9 @@ _UNSIGNED = (1, 3, 4, 16)
 _OVERVIEW_OR_MASK = 0b101
 # Grey or RGB. GDAL converts other colour spaces as it reads.
 _PLAIN_COLOURS = (0, 1, 2, 3)
+_CODECS = {8: "zlib", 32946: "zlib", 50000: "zstd"}
+_DIFFERENCES = 2
+_LARGE_TILE_BYTES = 2**24
 
 
 @record
@@ -57,17 +68,52 @@ class TiffPage:
     def is_sparse(self) -> bool:
         return not self.sizes.all()
 
+    def is_plain(self, dtype: np.dtype[Any]) -> bool:
+        """Whether every block, once it is decompressed, holds values of this type as they are meant."""
+        whole_bytes = self.fields.get("bits") == 8 * dtype.itemsize and self.fields.get("bit order", 1) == 1
+        return whole_bytes and self.fields.get("colours", 1) in _PLAIN_COLOURS and not self.is_sparse
+
+    def has_large_tiles(self, dtype: np.dtype[Any]) -> bool:
+        size = math.prod(self.block) * self.fields.get("bands", 1) * dtype.itemsize
+        known = self.fields.get("compression") in _CODECS and self.fields.get("predictor", 1) <= _DIFFERENCES
+        return known and "block columns" in self.fields and size >= _LARGE_TILE_BYTES and self.is_plain(dtype)
+
     def raw_start(self, dtype: np.dtype[Any]) -> int | None:
         """Where the values start, if they are plain strips that lie end to end."""
         (rows, columns), fields = self.grid, self.fields
-        plain = fields.get("compression", 1) == fields.get("bit order", 1) == 1
-        plain &= fields.get("bits") == 8 * dtype.itemsize and fields.get("colours", 1) in _PLAIN_COLOURS
-        if not plain or self.is_sparse or "block columns" in fields:
+        if fields.get("compression", 1) != 1 or "block columns" in fields or not self.is_plain(dtype):
             return None
         tops = np.add.outer(np.arange(self.planes) * rows, np.arange(0, rows, self.block[0])).ravel()
         pitch = fields.get("bands", 1) // self.planes * columns * dtype.itemsize
         start = int(self.offsets[0])
         return start if np.array_equal(self.offsets[: len(tops)], start + tops * pitch) else None
+
+
+class LargeTiles:
+    """Compressed tiles of all the bands. GDAL would part and rejoin the bands, in three copies."""
+
+    chunks: tuple[int, ...] | None
+
+    def __init__(self, location: Location, page: TiffPage, dtype: np.dtype[Any]) -> None:
+        self.path, self.page, self.dtype = location.path, page, dtype
+        self.shape: tuple[int, ...] = (*page.grid, page.fields["bands"])
+        self.chunks = self.tile = (*page.block, page.fields["bands"])
+
+    def read(self, window: Window, out: np.ndarray) -> None:
+        for corner, in_window, in_tile in overlaps(window, self.tile):
+            out[in_window] = self._decoded(*corner[:2])[in_tile]
+
+    def _decoded(self, top: int, left: int) -> np.ndarray:
+        from numcodecs import get_codec
+
+        page, (rows, columns, _) = self.page, self.tile
+        index = top // rows * -(-self.shape[1] // columns) + left // columns
+        packed = np.fromfile(self.path, np.uint8, page.sizes[index], offset=page.offsets[index])
+        content = get_codec({"id": _CODECS[page.fields["compression"]]}).decode(packed)
+        words = np.frombuffer(content, f"{page.order}u{self.dtype.itemsize}").reshape(self.tile)
+        if page.fields.get("predictor") == _DIFFERENCES:
+            return np.cumsum(words, axis=1, dtype=words.dtype.newbyteorder("=")).view(self.dtype)
+        return words.view(self.dtype.newbyteorder(page.order))
 
 
 def read_pages(location: Location) -> list[TiffPage]:
