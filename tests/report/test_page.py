@@ -11,11 +11,13 @@ import pytest
 
 from unicone import curve_figure, pareto_fronts, unmix
 from unicone.report import words
+from unicone.report.view import View
 from unicone.synthetic import landscape, smooth_spectra, sparse_abundances
 
 NAMES = ["<script>document.title='run'</script>", r"$\frac{$ & <b>", "=1+1"]
 PROBE = """<script>onload = () => { document.body.dataset.seen = JSON.stringify({
   widths: [...document.images].map(image => image.naturalWidth),
+  shapes: [...document.querySelectorAll("path")].map(path => path.getTotalLength() + path.getBBox().width),
   scripts: document.scripts.length,
   bold: document.querySelectorAll("b").length,
   overflows: document.documentElement.scrollWidth > innerWidth,
@@ -57,8 +59,10 @@ def test_a_blind_report_shows_its_verdict_and_every_picture(land, tmp_path):
         source.startswith("data:") for source in re.findall('(?:src|href)="([^"]*)"', report.read_text())
     )
     seen = in_browser(report)
-    assert len(seen["widths"]) == 5
-    assert min(seen["widths"]) > 300
+    assert seen["widths"] == [40] * 5
+    assert np.count_nonzero(seen["shapes"]) > 15
+    text = seen["text"]
+    assert text.index(result.trust.sentence) < text.index("In exact arithmetic") < text.index("SSC")
     assert not seen["overflows"]
     assert result.identifiability.sentence in seen["text"]
     assert "unicone.unmix(X, rank='auto')" in seen["text"]
@@ -77,19 +81,18 @@ def test_a_notebook_gets_the_verdict_and_the_maps_with_names_escaped(named):
     assert "<script>" not in shown
 
 
-def test_a_pass_by_construction_is_not_the_headline(land):
-    summary = unmix(land.image, rank=3, max_per_pixel=1).summary()
-    assert words.headline(summary).startswith("The fit leaves an error of")
-    assert "by construction" in words.facts(summary)["SSC"]
+def test_a_pass_by_construction_is_called_no_evidence(land):
+    result = unmix(land.image, rank=3, max_per_pixel=1)
+    assert "no evidence" in words.verdict(View(result))
+    assert "by construction" in words.terminal(result)[1]["SSC"]
 
 
-def test_a_large_library_shows_its_most_used_materials():
+def test_a_large_library_shows_only_what_is_used():
     W, H = smooth_spectra(40, 30), np.zeros((30, 50))
     H[[29, 17]] = [[2], [1]]
     legend = unmix(W @ H, library=W, max_per_pixel=2).figure().axes[-1].get_legend()
     shown = [text.get_text() for text in legend.get_texts()]
-    assert len(shown) == 12
-    assert [name.split()[-1] for name in shown[:2]] == ["30", "18"]
+    assert [name.split()[-1] for name in shown] == ["30", "18"]
 
 
 def test_the_curve_is_drawn_in_percent():

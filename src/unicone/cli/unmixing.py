@@ -93,7 +93,6 @@ def _run(X: Any, options: dict[str, Any], out: Path | None, maps: str, force: bo
 def _show(result: Any, out: Path | None, as_json: bool, more: dict[str, str] | None = None) -> None:
     from unicone.report import words
 
-    summary = result.summary()
+    lead, facts, closing = words.terminal(result)
     where = [] if out is None else [f"Results are in {out}: open {out / 'report.html'}"]
-    paragraphs = filter(None, [summary["sentence"], " ".join(summary["notes"]), *where])
-    terminal.show(summary, words.facts(summary) | (more or {}), paragraphs, as_json=as_json)
+    terminal.show(result.summary(), facts | (more or {}), [*lead, *closing, *where], as_json=as_json)

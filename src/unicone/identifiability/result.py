@@ -46,6 +46,10 @@ class Check:
     passed: bool | None
     detail: str
 
+    @property
+    def outcome(self) -> str:
+        return {True: "met", False: "not met", None: "open"}[self.passed]
+
 
 @record
 class Rung:

@@ -1,136 +1,207 @@
-"""Pictures of an `unmix` result. Names come from users' files, so they are never parsed as mathematics."""
+"""The charts of an `unmix` result."""
 
-import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from unicone._core.arrays import Floats, Ints
-from unicone.io.frames import on_grid, sample_names
+from unicone._core.arrays import Floats
+from unicone.report.drawing import chart
+from unicone.report.drawing.chart import Axis, Chart, Dots, Map, Mark, Plot, Row, Shade
+from unicone.report.profiles import MOST_NAMES
+from unicone.report.view import MOST_DRAWN, View
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from unicone.pipeline.results.unmixing import Unmixing
 
-_MOST_MATERIALS = 12
-_LONGEST_SIDE = 500
-_MOST_SAMPLES = 400
-_MOST_TICKS = 40
-_LONGEST_NAME = 28
-_WIDTH = 11.0
-_MASKED = "0.85"
+# Samples whose neighbours correlate this well follow a course, as in a chromatogram.
+_SMOOTH = 0.8
+# Under this their order tells nothing, and they are grouped instead.
+_UNORDERED = 0.2
+# Fewer bands than this are an instrument's channels, and read best as curves even if they have names.
+_FEW_BANDS = 16
 
 
-def overview_figure(result: "Unmixing") -> Figure:
-    """Each material's share of every pixel, above the spectra. A large library shows its most used ones."""
-    pixels = _shown_pixels(result)
-    fractions = result.layers("fractions", pixels.ravel())
-    used = np.nansum(fractions, axis=1)
-    shown = np.arange(len(used))
-    if len(used) > _MOST_MATERIALS:
-        shown = np.argsort(-used, kind="stable")[:_MOST_MATERIALS]
-    names = [_short(result.materials[index]) for index in shown]
-    across = len(shown) if len(shown) <= 4 else math.ceil(len(shown) / math.ceil(len(shown) / 4))
-    down = math.ceil(len(shown) / across)
-    height = down * _map_height(pixels, across) if pixels.ndim == 2 else 3.6
+def overview_figure(result: "Unmixing") -> "Figure":
+    from unicone.report.drawing.as_figure import figure
 
-    figure = Figure(figsize=(_WIDTH, height + 3.2), layout="constrained")
-    grid = figure.add_gridspec(2, 1, height_ratios=(height, 3.2))
-    top, bottom = map(figure.add_subfigure, (grid[0], grid[1]))
-    if pixels.ndim == 2:
-        panels = [top.add_subplot(down, across, place + 1) for place in range(len(shown))]
-        for axes, index, name in zip(panels, shown, names, strict=True):
-            image = _draw_map(axes, fractions[index].reshape(pixels.shape), name, "viridis", 0, 1)
-        top.colorbar(image, ax=panels, label="share of the pixel", shrink=0.8, pad=0.01)
-    else:
-        _draw_shares(top.subplots(), result, fractions[shown], pixels)
-    if len(shown) < len(used):
-        top.suptitle(f"The {len(shown)} most used of {len(used)} materials")
-    _draw_spectra(bottom.subplots(), result, shown, names)
-    return figure
+    return figure(overview(View(result)))
 
 
-def residual_figure(result: "Unmixing") -> Figure:
-    """Where the fit is poor, and how many materials each pixel uses."""
-    pixels = _shown_pixels(result)
-    residual, count = (result.layers(name, pixels.ravel())[0] for name in ("residual", "material_count"))
-    figure = Figure(
-        figsize=(_WIDTH, _map_height(pixels, 2.6) if pixels.ndim == 2 else 3), layout="constrained"
+def overview(view: View) -> Chart:
+    """Where each class or component is, above the components' profiles."""
+    return (cover(view) or abundances(view)) + profiles(view)
+
+
+def abundances(view: View) -> Chart:
+    title = f"The {len(view.drawn)} largest of {len(view.listed)} components" * (
+        len(view.drawn) < len(view.listed)
     )
-    left, right = figure.subplots(1, 2)
-    titles = "Residual (root mean square)", "Materials used"
-    if pixels.ndim == 2:
-        most = int(np.nanmax(count, initial=1))
-        steps = colormaps["cividis"].resampled(most + 1)
-        figure.colorbar(_draw_map(left, residual.reshape(pixels.shape), titles[0], "magma", 0, None))
-        counts = _draw_map(right, count.reshape(pixels.shape), titles[1], steps, -0.5, most + 0.5)
-        figure.colorbar(counts, ticks=MaxNLocator(integer=True))
-    else:
-        for axes, values, title in zip((left, right), (residual, count), titles, strict=True):
-            axes.plot(pixels + 1, values, ".")
-            axes.set(title=title, xlabel="sample", ylim=(0, None))
-        right.yaxis.set_major_locator(MaxNLocator(integer=True))
-    return figure
-
-
-def _shown_pixels(result: "Unmixing") -> Ints:
-    """The columns of H to draw, laid out as the picture: evenly thinned where there are too many."""
-    grid = on_grid(result.frame, np.arange(len(result.valid), dtype=np.uint32))
-    step = math.ceil(max(grid.shape) / (_LONGEST_SIDE if grid.ndim == 2 else _MOST_SAMPLES))
-    return np.array(grid[(slice(None, None, step),) * grid.ndim])
-
-
-def _map_height(pixels: Ints, across: float) -> float:
-    return float(np.clip((_WIDTH - 1) / across * pixels.shape[0] / pixels.shape[1], 1.2, 3.8)) + 0.4
-
-
-def _draw_map(axes: Any, values: Floats, title: str, colours: Any, low: float, high: float | None) -> Any:
-    axes.set_title(title, parse_math=False)
-    axes.set(xticks=[], yticks=[], facecolor=_MASKED)
-    aspect = "equal" if max(values.shape) <= 8 * min(values.shape) else "auto"
-    return axes.imshow(values, cmap=colours, vmin=low, vmax=high, interpolation="nearest", aspect=aspect)
-
-
-def _draw_shares(axes: Any, result: "Unmixing", fractions: Floats, samples: Ints) -> None:
-    tops = np.cumsum(np.nan_to_num(fractions), axis=0)
-    edges = np.arange(len(samples) + 1) + 0.5
-    for place in reversed(range(len(tops))):
-        axes.stairs(tops[place], edges, fill=True, color=_colour(place))
-    axes.set(xlim=edges[[0, -1]], ylim=(0, 1), ylabel="share of the sample", facecolor=_MASKED)
-    if len(result.valid) <= _MOST_TICKS:
-        axes.set_xticks(
-            samples + 1, [_short(name) for name in sample_names(result.frame)], rotation=90, parse_math=False
+    if view.is_image:
+        return [_maps(view.layers("fractions")[view.drawn], view.titles, "share of the pixel", title)]
+    rows, along = view.result.factors.rows, view.samples
+    amounts = rows[:, view.pixels] * view.units[:, None]
+    if (
+        along.names is None
+        and len(view.pixels) > 2
+        and ("sample_axis" in view.result.frame.attrs or along.axis.names or _continuity(amounts) > _SMOOTH)
+    ):
+        marks = [
+            mark
+            for place, (index, name) in enumerate(zip(view.drawn, view.titles, strict=True))
+            for mark in along.curve(rows[index] * view.units[index], chart.colour(place), name)
+        ]
+        return [Row([Plot(marks, along.axis, Axis("contribution", 0.0), title or "Contributions")])]
+    totals = amounts.sum(axis=0)
+    return [
+        _stacked(
+            view,
+            amounts[view.drawn] / np.where(totals > 0, totals, np.nan),
+            view.titles,
+            title or "Contributions",
         )
-    else:
-        axes.set(xticks=[], xlabel=f"{len(samples):,} of {len(result.valid):,} samples, in their order")
+    ]
 
 
-def _draw_spectra(axes: Any, result: "Unmixing", shown: Ints, names: list[str]) -> None:
-    factors, measured = result.factors, "wavelength" in result.frame.coords
-    position = result.frame["wavelength"].values if measured else factors.bands + 1.0
-    # Lines break where bands were left out or where a sensor's next detector steps back.
-    breaks = (
-        np.flatnonzero((np.diff(factors.bands) > 1) | (np.diff(position) * (position[-1] - position[0]) < 0))
-        + 1
+def cover(view: View) -> Chart:
+    if (classes := view.result.cover_by_class) is None:
+        return []
+    fractions = view.layers("cover")
+    if not view.is_image:
+        return [_stacked(view, fractions, list(map(chart.short, classes.classes)), "Cover")]
+    drawn = np.sort(
+        np.argsort(-classes.areas, kind="stable")[: min(MOST_DRAWN - 1, np.count_nonzero(classes.areas))]
     )
-    spectra = np.insert(factors.W[:, shown] * factors.brightness[shown], breaks, np.nan, axis=0)
-    lines = axes.plot(np.insert(position, breaks, np.nan), spectra, marker="o" if len(position) < 20 else "")
-    for place, line in enumerate(lines):
-        line.set_color(_colour(place))
-    axes.set(xlabel="wavelength (nm)" if measured else "band", ylabel="endmember")
-    for text in axes.legend(
-        lines, names, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False
-    ).get_texts():
-        text.set_parse_math(False)
+    dominant = Map(
+        np.where(np.isnan(fractions[0]), np.nan, fractions.argmax(axis=0)), "dominant class", classes.classes
+    )
+    maps = [dominant, *(Map(fractions[index], chart.short(classes.classes[index])) for index in drawn)]
+    return [Row(maps, chart.evenly(len(maps), 5), quantity="cover")]
 
 
-def _colour(place: int) -> Any:
-    """The ten strong colours first, then their pale twins."""
-    return colormaps["tab20"](2 * (place % 10) + place // 10)
+def presence(view: View) -> Chart:
+    if not view.is_image or view.result.presence_rows is None:
+        return []
+    return [_maps(view.layers("presence")[view.drawn], view.titles, "probability of presence")]
 
 
-def _short(name: str) -> str:
-    name = " ".join(name.split())
-    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 3] + "..."
+def profiles(view: View) -> Chart:
+    """The columns of W, each with the band that `trust` gives it."""
+    factors, trust = view.result.factors, view.result.trust
+    columns = factors.used[view.drawn]
+    W = factors.W * factors.brightness
+    if view.is_blind and not view.is_image:
+        W = W / np.maximum(np.abs(W).sum(axis=0), np.finfo(float).tiny)
+    limits = None if trust is None or not trust.radius.any() else [edge[:, columns] for edge in trust.band(W)]
+    return [_profiles(view, W[:, columns], view.titles, "Spectra" if view.is_image else "Profiles", limits)]
+
+
+def lacking(view: View) -> Chart:
+    findings = view.result.findings
+    if findings is None or not findings.lacking.size:
+        return []
+    titles = [f"unknown {number + 1}" for number in range(findings.lacking.shape[1])]
+    return [_profiles(view, findings.lacking, titles, "What the library seems to lack")]
+
+
+def sample_residuals(view: View) -> Chart:
+    """Where the fit is poor, and how many components each sample uses. Each row stands beside the last."""
+    residual, count = (view.layers(name)[0] for name in ("residual", "material_count"))
+    titles = f"Residual of each {view.noun}", f"Components in each {view.noun}"
+    if not view.is_image:
+        along = view.samples
+        axis = along.axis if along.names is None else Axis("sample", whole=True)
+        return [
+            Row(
+                [
+                    Plot(
+                        [Dots(chart.points(along.positions[view.pixels], values), chart.BLUE, size=5)],
+                        axis,
+                        y,
+                        title,
+                        170,
+                    )
+                ]
+            )
+            for values, title, y in zip(
+                (residual, count),
+                titles,
+                (Axis("root mean square", 0.0), Axis("", 0.0, whole=True)),
+                strict=True,
+            )
+        ]
+    # A few wild pixels must not darken all the rest.
+    top = float(f"{np.quantile(np.nan_to_num(residual), 0.999):.2g}") or 1.0
+    rows = [
+        Row([Map(residual, titles[0])], quantity="root mean square", top=top),
+        Row([Map(count, titles[1])], quantity="count", top=float(np.nanmax(count, initial=1))),
+    ]
+    if view.summary.get("unexplained"):
+        rows.append(
+            Row([Map(view.layers("unexplained")[0], "What the library cannot fit", ("fitted", "not fitted"))])
+        )
+    return rows
+
+
+def band_residuals(view: View) -> Chart:
+    values, along = view.result.band_residuals, view.bands
+    if values is None:
+        return []
+    title, label = "Residual of each band", "root mean square"
+    if along.names is not None:
+        return [Row([along.bars(values, chart.BLUE, title, label, log=along.are_uneven(values))])]
+    return [Row([Plot(along.curve(values, chart.BLUE), along.axis, Axis(label, 0.0), title, 150)])]
+
+
+def _maps(layers: Floats, titles: list[str], quantity: str, title: str = "") -> Row:
+    maps = [Map(layer, name) for layer, name in zip(layers, titles, strict=True)]
+    return Row(maps, max(chart.evenly(len(maps), 5 if len(maps) < 11 else 4), 2), title, quantity)
+
+
+def _profiles(
+    view: View, W: Floats, titles: list[str], title: str, limits: list[Floats] | None = None
+) -> Row:
+    along = view.bands
+    if along.names is not None and not (view.is_image and len(W) < _FEW_BANDS):
+        return Row(along.bar_plots(W, titles, limits), 1 if len(W) <= MOST_NAMES else 2, title)
+    marks = [
+        mark
+        for place, name in enumerate(titles)
+        for mark in along.curve(
+            W[:, place], chart.colour(place), name, limits and [edge[:, place] for edge in limits]
+        )
+    ]
+    marks.sort(key=lambda mark: not isinstance(mark, Shade))
+    return Row([Plot(marks, along.axis, Axis(low=0.0 if W.min() >= 0 else None), title, 260)])
+
+
+def _stacked(view: View, shares: Floats, titles: list[str], title: str) -> Row:
+    """A bar for each sample, divided among the rows of `shares`."""
+    shares, count = np.nan_to_num(shares), len(view.result.valid)
+    x = np.arange(1.0, len(view.pixels) + 1)
+    axis = view.samples.named(view.pixels, x)
+    if axis.names is None and count > MOST_NAMES:
+        label = f"{count:,} samples" if len(x) == count else f"{len(x):,} of {count:,} samples"
+        if grouped := _continuity(shares) < _UNORDERED:
+            shares = shares[:, np.lexsort((-shares.max(axis=0), shares.argmax(axis=0)))]
+        axis = Axis(
+            label + (", grouped by their largest part" if grouped else ", in their order"),
+            0.5,
+            len(x) + 0.5,
+            names=(),
+        )
+    tops, width = np.cumsum(shares, axis=0), 0.85 if len(x) <= MOST_NAMES else 1.0
+    marks: list[Mark] = [
+        Shade(chart.bars(x, tops[place] - shares[place], tops[place], width), chart.colour(place), name)
+        for place, name in enumerate(titles)
+    ]
+    return Row([Plot(marks, axis, Axis("share of the sample", 0.0, 1.0), title, 200)])
+
+
+def _continuity(rows: Floats) -> float:
+    """The correlation of each sample with the next."""
+    rows = np.nan_to_num(rows)
+    rows = rows / (np.abs(rows).max() or 1.0)
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    return float((centred[:, 1:] * centred[:, :-1]).sum() / ((centred * centred).sum() or 1.0))

@@ -2,22 +2,27 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.patches import Circle, Polygon
-from scipy.spatial import ConvexHull
 
 from unicone._core import checks, threads
 from unicone._core.arrays import Floats, Ints
 from unicone._core.errors import InputError
-from unicone.ssc.search.columns import Columns
+from unicone._core.sampling import sample_indices
+from unicone.identifiability import component_names
+from unicone.report.drawing import chart
+from unicone.report.drawing.chart import Caption, Chart, Dots, Mark, Outline, Plot, Ring, Row, Rule
+from unicone.ssc import Columns
 
-_MOST_DOTS = 3000
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_DOTS = 2000
 _MOST_PANELS = 6
 _HULL_DIRECTIONS = 36
 _SIEVE_DIRECTIONS = 12
+_OUTLINE_DIRECTIONS = 360
 # About the width of a line in the picture.
 _UNSEEN = 1e-3
 _LONGEST_NAME = 18
@@ -31,7 +36,7 @@ def ssc_figure(
     row_scale: Any = None,
     zero_tol: float = 0.0,
     names: Sequence[object] | None = None,
-) -> Figure:
+) -> "Figure":
     """Draws the columns of H in the simplex, with the circle that their hull must contain.
 
     Above rank 3, each panel is an orthogonal projection. A circle that leaves the hull there shows a failure,
@@ -47,8 +52,21 @@ def ssc_figure(
         As given to `check_ssc`.
     names : sequence, optional
         One for each row of H.
+
+    Examples
+    --------
+    >>> import unicone
+    >>> H = [[0, 1, 1], [1, 0, 1], [1, 1, 0]]
+    >>> len(unicone.ssc_figure(H, witness=unicone.check_ssc(H).witness).axes)
+    1
     """
-    columns = Columns(H, zero_tol, row_scale)
+    from unicone.report.drawing.as_figure import figure
+
+    rows = ssc_chart(Columns(H, zero_tol, row_scale), witness, names)
+    return figure(rows, 3.7 * rows[0].across + 3)
+
+
+def ssc_chart(columns: Columns, witness: Any, names: Sequence[object] | None) -> Chart:
     r, labels = columns.r, component_names(names, columns.r)
     # The components without a nearly pure column are the likeliest to fail, so they are shown first.
     order = np.argsort(columns.take(_drawn(columns)).max(axis=0), kind="stable")
@@ -57,35 +75,17 @@ def ssc_figure(
     normal = None if witness is None else _checked_witness(witness, r)
     if normal is not None and r > 3:
         planes = [plane_through(normal, np.eye(r)[np.argsort(normal)[1]]), *planes[: _MOST_PANELS - 1]]
-
-    across = 2 if len(planes) == 4 else min(len(planes), 3)
-    down = math.ceil(len(planes) / across)
-    figure = Figure(
-        figsize=(max(6.4, 3.7 * across), 5.2 if r <= 3 else 3.3 * down + 0.9), layout="constrained"
+    ring = Ring(
+        np.zeros((1, 2)), chart.ORANGE, "inscribed cone", 1 / math.sqrt(r * (r - 1)) if r > 2 else 0.0
     )
-    for place, (plane, dots) in enumerate(zip(planes, projected(columns, planes), strict=True)):
-        axes = figure.add_subplot(down, across, place + 1)
-        draw_simplex(axes, dots, plane, labels)
-        radius = 1 / math.sqrt(r * (r - 1)) if r > 2 else 0.0
-        axes.add_patch(
-            Circle((0, 0), radius, fill=False, color="tab:orange", lw=2, zorder=3, label="inscribed cone")
-        )
-        if normal is not None and place == 0:
-            _draw_witness(axes, plane, normal)
-    figure.legend(
-        *figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
-    )
-    figure.suptitle(
-        "The SSC asks the hull of the columns to contain the circle" + (" (projections)" * (r > 3))
-    )
-    return figure
-
-
-def component_names(names: Sequence[object] | None, r: int) -> list[str]:
-    texts = [" ".join(str(name).split()) for name in (range(1, r + 1) if names is None else names)]
-    if len(texts) != r:
-        raise InputError(f"names must have {r} entries, not {len(texts)}")
-    return [text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 3] + "..." for text in texts]
+    plots = [
+        Plot([*simplex(dots, plane, labels), ring], height=330)
+        for plane, dots in zip(planes, projected(columns, planes), strict=True)
+    ]
+    if normal is not None:
+        plots[0].marks.append(_witness(planes[0], normal))
+    title = "The SSC asks the hull of the columns to contain the circle" + " (projections)" * (r > 3)
+    return [Row(plots, chart.evenly(len(plots), 3), title)]
 
 
 def plane_through(first: Floats, second: Floats) -> Floats:
@@ -121,13 +121,13 @@ def projected(columns: Columns, planes: list[Floats]) -> list[Floats]:
     return [rows @ plane.T for plane in planes]
 
 
-def draw_simplex(axes: Any, dots: Floats, plane: Floats, labels: list[str]) -> None:
+def simplex(dots: Floats, plane: Floats, labels: list[str]) -> list[Mark]:
     """The simplex with its named corners, the dots, and their hull."""
-    axes.add_patch(
-        Polygon(outline(dots), facecolor="#dbe9f6", edgecolor="tab:blue", label="hull of the columns")
-    )
-    axes.add_patch(Polygon(outline(plane.T), fill=False, edgecolor="0.25", label="simplex"))
-    axes.plot(*dots.T, ".", color="tab:blue", ms=3.5 if len(dots) > 300 else 8, mew=0, label="columns of H")
+    marks: list[Mark] = [
+        Outline(outline(dots), chart.BLUE, "hull of the columns", "#dbe9f6"),
+        Outline(outline(plane.T), chart.INK, "simplex"),
+        Dots(dots, chart.BLUE, "columns of H", 2.5 if len(dots) > 300 else 6),
+    ]
     # Corners too close for a name each share one.
     groups = (np.linalg.norm(plane.T[:, None] - plane.T, axis=2) < _NAME_WIDTH).argmax(axis=1)
     leaders = np.unique(groups)
@@ -136,24 +136,21 @@ def draw_simplex(axes: Any, dots: Floats, plane: Floats, labels: list[str]) -> N
         members = np.flatnonzero(groups == leader)
         if len(places) <= 6 or np.linalg.norm(place) >= np.sort(np.linalg.norm(places, axis=1))[-4]:
             text = labels[members[0]] if len(members) == 1 else f"{len(members)} others"
-            offset = (0, 9 if place[1] >= 0 else -11)
-            axes.annotate(
-                text, place, offset, textcoords="offset points", ha="center", va="center", parse_math=False
+            marks.append(
+                Caption(place[None], chart.INK, text=chart.short(text, _LONGEST_NAME), below=place[1] < 0)
             )
-    axes.set_aspect("equal")
-    axes.margins(0.14)
-    axes.set_axis_off()
+    return marks
 
 
 def outline(points: Floats) -> Floats:
-    """The corners of the convex hull, in order. Joggled copies let Qhull take a segment or a point."""
-    corners = np.tile(points, (4 if len(points) < 4 else 1, 1))
-    return np.asarray(corners[ConvexHull(corners + 1.0, qhull_options="QJ").vertices])
+    """The corners of the convex hull in order, but for those too blunt to see."""
+    farthest = (_directions(_OUTLINE_DIRECTIONS) @ points.T).argmax(axis=1)
+    return np.asarray(points[list(dict.fromkeys(farthest.tolist()))])
 
 
 def _drawn(columns: Columns) -> Ints:
-    """A fixed random sample of the columns, of which one at least is not zero."""
-    drawn = np.random.default_rng(0).choice(columns.n, min(columns.n, _MOST_DOTS), replace=False)
+    """A sample of the columns, of which one at least is not zero."""
+    drawn = sample_indices(columns.n, _MOST_DOTS)
     return drawn if columns.take(drawn).any() else columns.seed()
 
 
@@ -186,13 +183,11 @@ def _checked_witness(witness: Any, r: int) -> Floats:
     return np.asarray(normal / np.abs(normal).max())
 
 
-def _draw_witness(axes: Any, plane: Floats, normal: Floats) -> None:
+def _witness(plane: Floats, normal: Floats) -> Rule:
     """The line `normal'x = 0`, where x is the centre of the simplex plus a point of the plane."""
     a, b = plane @ normal
     foot = -normal.mean() / (a * a + b * b) * np.array([a, b])
-    axes.axline(
-        foot, foot + 0.05 * _unit(np.array([-b, a])), color="tab:red", ls="--", zorder=4, label="witness"
-    )
+    return Rule(np.array([foot, foot + 0.05 * _unit(np.array([-b, a]))]), chart.RED, "witness")
 
 
 def _unit(vector: Floats) -> Floats:
