@@ -80,6 +80,7 @@ def identify(
         paragraphs.append("So each component's range is a single point." if proved else ranges.sentence)
         summary |= _range_summary(ranges, names)
     notes = [*files.notes, *([] if model else [_QUESTIONS[asked]])]
+    paragraphs += notes
     if certificate is not None and "H" in claim.certificates:
         claim.certificates["H"].save(certificate)
         words = ["unicone", "verify", *([w, "--transpose"] if transpose else [h]), str(certificate)]
@@ -95,7 +96,7 @@ def identify(
     if plot is not None:
         terminal.save_figure(_figure(W, H, claim, ranges, names, rows, columns), plot)
     summary |= {"notes": notes, "details": claim.to_data()}
-    terminal.show(summary, facts, [*paragraphs, *notes], as_json=as_json)
+    terminal.show(summary, facts, paragraphs, as_json=as_json)
 
 
 def _facts(claim: Any) -> dict[str, str]:
