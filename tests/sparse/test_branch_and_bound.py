@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarks import scenes
 from tests.leastsq.oracles import KINDS, awkward_atoms, brute_force
-from unicone.leastsq import Dictionary
+from unicone.noise import checked_loss
 from unicone.sparse.fronts.batch import SparseProblem
 from unicone.sparse.fronts.branch_and_bound import branch_and_bound, search
 from unicone.sparse.fronts.table import FrontTable
@@ -19,7 +19,7 @@ class Search:
     """A search from an empty table, with errors as lengths in the units of X."""
 
     def __init__(self, W, X, levels, sum_to_one=False, node_limit=math.inf, deadline=math.inf, cutoff=np.inf):
-        batch = SparseProblem(Dictionary(W), X, sum_to_one).batch(slice(0, X.shape[1]))
+        batch = SparseProblem(checked_loss(W, X, None, sum_to_one)).batch(slice(0, X.shape[1]))
         self.table = table = FrontTable.empty(batch, max(levels))
         cutoffs = np.full(table.costs.shape, -np.inf)
         cutoffs[:, levels] = np.square(cutoff / batch.scales)[:, None]

@@ -49,12 +49,12 @@ def test_threads_do_not_change_the_answer(r, method):
 
 @ROUTES
 @pytest.mark.parametrize("sum_to_one", [False, True])
-def test_a_column_with_nan_takes_none_of_the_budget(r, method, sum_to_one):
+def test_a_sample_with_too_few_entries_takes_none_of_the_budget(r, method, sum_to_one):
     W, X = scene(r)
     X /= 1000
     options = {"budget": 40, "method": method, "sum_to_one": sum_to_one}
     expected = sparse_nnls(W, X[:, 1:], **options)
-    X[4, 0] = np.nan
+    X[1:, 0] = np.nan
     result = sparse_nnls(W, X, **options)
     assert np.isnan([*result.H[:, 0], result.squared_errors[0], result.gaps[0]]).all()
     np.testing.assert_allclose(result.H[:, 1:], expected.H, atol=1e-9)
@@ -101,7 +101,7 @@ def test_sum_to_one_makes_level_zero_infinite():
         ({"budget": 2.5}, "budget must be a whole number"),
         ({"budget": "all"}, "or 'auto'"),
         ({"budget": 5, "target_error": 0.1}, "not both"),
-        ({"k": 2, "noise": 1}, "only with budget='auto'"),
+        ({"k": 2, "noise": 0}, "must be positive"),
         ({"k": 2, "method": "lasso"}, "method must be one of"),
         ({"k": 2, "node_limit": -1}, "node_limit"),
         ({"k": 2, "time_limit": np.nan}, "time_limit"),

@@ -17,6 +17,7 @@ from unicone.leastsq.own_gram import (
     GramSpace,
     OwnGrams,
     column_pairs,
+    gram_pairs,
     new_gram_space,
     nnls_grams,
     solve_own_gram,
@@ -53,7 +54,7 @@ __all__ = [  # noqa: RUF022 - grouped by use.
     "NNLSResult", "nnls", "nnls_gram", "nnls_grams", "nnls_lengths", "nnls_vector", "weighted_grams",
     # Preparing W and X.
     "Dictionary", "checked_problem", "padded", "project_block", "squares_outside", "RowScaled",
-    "Shadow", "OwnGrams", "column_pairs",
+    "Shadow", "OwnGrams", "column_pairs", "gram_pairs",
     # A tableau and its rows.
     "new_tableau", "copy_tableau", "padded_width", "NO_GRAM", "SIZE", "TARGET", "FIRST",
     "DISTANCE", "GRADIENT", "OPEN", "SHRINK", "LEFT", "RIGHT", "SOLUTION", "TRIAL", "RECIPROCAL",

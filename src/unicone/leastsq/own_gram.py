@@ -1,6 +1,7 @@
 """NNLS where each column has a Gram matrix of its own, as it does when each entry has a weight."""
 
 import math
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -32,14 +33,21 @@ def new_gram_space(r: int) -> GramSpace:
     )
 
 
+@lru_cache
+def gram_pairs(r: int) -> tuple[Ints, Ints]:
+    """The row and the column of each entry of a packed Gram matrix."""
+    first, second = np.triu_indices(r)
+    return first, second
+
+
 def column_pairs(W: Floats) -> Floats:
-    """The entrywise product of each two columns, in the order of `np.triu_indices`."""
-    rows = np.ascontiguousarray(W.T)
-    return np.concatenate([row * rows[i:] for i, row in enumerate(rows)]).T
+    """The entrywise product of each two columns, in the order of `gram_pairs`."""
+    first, second = gram_pairs(W.shape[1])
+    return (W.T[first] * W.T[second]).T
 
 
 def weighted_grams(W: Floats, weights: Floats) -> Floats:
-    """`W' diag(w) W` for each column w of `weights`, as columns in the order of `np.triu_indices`."""
+    """`W' diag(w) W` for each column w of `weights`, as columns in the order of `gram_pairs`."""
     return (weights.T @ column_pairs(W)).T
 
 
@@ -96,7 +104,7 @@ class OwnGrams:
 def _lengths_in_span(packed: Floats, products: Floats) -> Floats:
     """The length of each x within the span of its atoms, which the lifting for sum-to-one needs."""
     r, n = products.shape
-    full, (first, second) = np.empty((n, r, r)), np.triu_indices(r)
+    full, (first, second) = np.empty((n, r, r)), gram_pairs(r)
     full[:, first, second] = full[:, second, first] = packed
     diagonal = np.einsum("jii->ji", full)
     diagonal[:] = np.where(diagonal > 0, diagonal * (1 + 1e-12), 1.0)

@@ -49,6 +49,8 @@ class NNLSResult:
         `|X|` over the same entries.
     chi_square : float
         The sum of the squared residuals over their variances, which are 1 without `noise`.
+    chi_squares : ndarray of shape (n,)
+        Each sample's part of it.
     """
 
     H: Floats
@@ -56,16 +58,22 @@ class NNLSResult:
     squared_errors: Floats
     data_norm: float
     chi_square: float
+    chi_squares: Floats = dataclasses.field(repr=False)
 
     @classmethod
-    def of(cls, H: Floats, residuals: Floats, norms: Floats, chi_square: float | None = None) -> "NNLSResult":
+    def of(
+        cls, H: Floats, residuals: Floats, norms: Floats, chi_squares: Floats | None = None
+    ) -> "NNLSResult":
         """From the lengths of the columns. One with no answer has the length 0, and a NaN residual."""
         error, norm = length(residuals), length(norms)
-        chi_square = error * error if chi_square is None else chi_square
         if error < math.sqrt(HUGE):
-            return cls(H, ratio(error, norm), residuals * residuals, norm, chi_square)
-        with np.errstate(over="ignore"):
-            return cls(H, relative_error(residuals, norms), residuals * residuals, norm, chi_square)
+            relative, squares = ratio(error, norm), residuals * residuals
+        else:
+            with np.errstate(over="ignore"):
+                relative, squares = relative_error(residuals, norms), residuals * residuals
+        if chi_squares is None:
+            return cls(H, relative, squares, norm, error * error, squares)
+        return cls(H, relative, squares, norm, float(np.nansum(chi_squares)), chi_squares)
 
 
 def nnls(
@@ -80,8 +88,8 @@ def nnls(
         h, residual, norm = solve_vector(W, X.ravel(), sum_to_one)
         if not math.isnan(residual):
             H = h if X.ndim == 1 else h[:, None]
-            square = residual * residual
-            return NNLSResult(H, ratio(residual, norm), np.array([square]), norm, square)
+            squares = np.array([residual * residual])
+            return NNLSResult(H, ratio(residual, norm), squares, norm, residual * residual, squares)
     if is_plain and X.ndim == 2 and X.size <= _SMALL and W.size <= _TINY and W.shape[1] <= MOST_STREAMED:
         dictionary = Dictionary(W)
         if math.isfinite(sum(dictionary.norms.tolist())):

@@ -74,7 +74,7 @@ def nnls(
 
 
 def _solve(loss: Loss) -> NNLSResult:
-    (m, n), r = loss.X.shape, loss.W.shape[1]
+    n, r = loss.X.shape[1], loss.W.shape[1]
     if shared := loss.shared():
         deviations = shared.deviations if n else None
         l1 = loss.l1 if deviations is None or not loss.l1 else loss.l1 * deviations[0] * deviations[0]
@@ -93,20 +93,18 @@ def _solve(loss: Loss) -> NNLSResult:
         advance(block.stop - block.start)
 
     if left.size:
-        entries = loss.X.nnz // n if checks.is_sparse(loss.X) and loss.skips_zeros else m
-        size = min(60_000 // (entries + r), 300_000 // (r * min(r, 120)))
         with progress.task("Solving NNLS", len(left)) as advance:
-            threads.run(solve, threads.blocks(len(left), max(size, 8)))
-    return NNLSResult.of(H, errors, norms, float(np.nansum(chi_squares)))
+            threads.run(solve, loss.blocks(len(left)))
+    return NNLSResult.of(H, errors, norms, chi_squares)
 
 
 def _fit(loss: Loss, at: Ints | slice) -> tuple[Floats, Floats, Floats, Floats]:
     """H, the unweighted lengths of its residuals and of the samples, and the chi-squares."""
     fits = loss.fitter(at)(None, None, None)
-    H, chi_squares = fits.H.T, loss.chi_squares(at, fits)
+    H, chi_squares = fits.H.T, loss.chi_squares(at, fits.H.T, fits.roots)
     errors, norms = fits.plain or loss.take(at).plain_norms(H)
     gapped = np.flatnonzero(~fits.complete)
     if gapped.size:
-        lost = gapped[~loss.take(at).determined(gapped)]
+        lost = np.setdiff1d(gapped, loss.take(at).determined(gapped)[0], assume_unique=True)
         H[:, lost], errors[lost], chi_squares[lost], norms[lost] = np.nan, np.nan, np.nan, 0.0
     return H, errors, norms, chi_squares

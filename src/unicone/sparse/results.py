@@ -15,21 +15,26 @@ class SparseResult:
     Attributes
     ----------
     H : ndarray, r x n
-        Nonnegative, with exact zeros. A column of X that holds NaN gives a column of NaN.
+        Nonnegative, with exact zeros. NaN for a sample that too few entries determine.
     relative_error : float
-        `|X - WH| / |X|` in the Frobenius norm, over the columns without NaN.
+        `|X - WH| / |X|` in the Frobenius norm, unweighted, over the entries that were fitted.
     nonzeros : int
         The number of positive entries of H.
     optimal : bool
         Whether H is proved optimal.
     gap : float
-        No matrix within the same limits has a squared error lower by more than this.
+        No matrix within the same limits has a cost lower by more than this. The cost is the squared error, or
+        with `noise` the chi-square, or for counts the deviance.
+    chi_square : float
+        The sum of the squared residuals over their variances, which are 1 without `noise`.
     squared_errors : ndarray, n
-        The squared error of each column.
+        The squared error of each sample, unweighted.
     gaps : ndarray, n
-        For each column, the most that another choice of as many atoms could lower its squared error.
+        For each sample, the most that another choice of as many components could lower its cost.
     data_norm : float
-        `|X|` over the columns without NaN.
+        `|X|` over the entries that were fitted.
+    chi_squares : ndarray, n
+        Each sample's part of `chi_square`.
     """
 
     H: Floats
@@ -37,9 +42,11 @@ class SparseResult:
     nonzeros: int
     optimal: bool
     gap: float
+    chi_square: float
     squared_errors: Floats = field(repr=False)
     gaps: Floats = field(repr=False)
     data_norm: float = field(repr=False)
+    chi_squares: Floats = field(repr=False)
 
 
 @record
@@ -49,14 +56,16 @@ class CostTable:
     Attributes
     ----------
     costs : ndarray, (K + 1) x n
-        `costs[k, j]` is the squared error of column j with at most k atoms. A column without data is NaN.
-        Row 0 is infinite when the weights must sum to one.
+        `costs[k, j]` is the cost of column j with at most k components. A column without data is NaN.
+        Row 0 is infinite when the abundances must sum to one.
     squared_norm : float
         `|X|^2` over the columns with data.
     bands, atoms : int
         The shape of W.
     lower : ndarray or None
         Proven lower bounds on `costs`, or None if every cost is proved optimal.
+    gaps : int
+        The entries that are missing from the columns with data.
     """
 
     costs: Floats
@@ -64,9 +73,10 @@ class CostTable:
     bands: int
     atoms: int
     lower: Floats | None = None
+    gaps: int = 0
 
     def without_bounds(self) -> "CostTable":
-        return CostTable(self.costs, self.squared_norm, self.bands, self.atoms)
+        return CostTable(self.costs, self.squared_norm, self.bands, self.atoms, gaps=self.gaps)
 
     def relative(self, squared_error: float | Floats) -> Floats:
         """A squared error as a fraction of the data's norm."""

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+from unicone._core import checks, threads
 from unicone._core.arrays import Bools, Floats, Ints, Matrix
 from unicone._core.columns import dense_columns
 from unicone._core.errors import InputError
@@ -66,13 +67,26 @@ class Loss(ABC):
         """Prepares a block of samples, which its tasks then number from 0."""
 
     @abstractmethod
-    def chi_squares(self, which: Any, fits: SubsetFits) -> Floats:
-        """Of one fit of each sample of a block."""
+    def chi_squares(self, which: Any, H: Floats, roots: Floats) -> Floats:
+        """Of these samples, from their abundances and the roots of their costs."""
 
     @property
     def skips_zeros(self) -> bool:
         """Whether a sparse X is fitted in time and memory that follow its stored entries."""
         return False
+
+    @property
+    def is_even(self) -> bool:
+        """Whether the cost is the squared error, up to one factor."""
+        return self.noise is None or self.noise.kind == "white"
+
+    def blocks(self, n: int) -> list[slice]:
+        """Cuts n samples into blocks for `fitter`, which stay in cache and are soon solved."""
+        m, r = self.W.shape
+        entries = (
+            self.X.nnz // max(self.X.shape[1], 1) if checks.is_sparse(self.X) and self.skips_zeros else m
+        )
+        return threads.blocks(n, max(min(60_000 // (entries + r), 300_000 // (r * min(r, 120))), 8))
 
     def shared(self) -> Group | None:
         """All the samples, if those without gaps share weights."""
@@ -91,16 +105,21 @@ class Loss(ABC):
             return ~np.isnan(X)
         return ~np.isnan(X) & np.isfinite(self.noise.entries[:, which])
 
-    def determined(self, which: Any, k: int | None = None) -> Bools:
-        """Whether enough is left of each of these samples to give its abundances, or k of them."""
-        (m, r), known = self.W.shape, self.known(which)
+    def determined(self, which: Ints, k: int | None = None) -> tuple[Ints, int]:
+        """The samples with enough left to give their abundances, or k of them, and their number of gaps."""
+        (m, r), counts = self.W.shape, np.zeros(len(which), np.intp)
+        # Nothing can be said of a component that shows only in the gaps.
+        shows = (self.W != 0)[:, self.W.any(axis=0) & ~self.W.all(axis=0) & (r <= m)].T.astype(np.float32)
+        for block in self.blocks(len(which)):
+            gapped: Ints | slice
+            part, gapped = which[block], slice(None)
+            if checks.is_sparse(self.X) and self.skips_zeros:
+                counts[block], gapped = m, np.flatnonzero(np.isnan(self.X[:, part].sum(axis=0)))
+            known = self.known(part[gapped])
+            counts[block][gapped] = known.sum(axis=0) * (shows @ known).all(axis=0)
         fewest = min(r - self.sum_to_one, 2 * (k or r), max(math.ceil(m / 2), _FEW_COMPONENTS), m)
-        enough = known.sum(axis=0) >= max(fewest, 1)
-        if r <= m and not self.W.all():
-            # Nothing can be said of a component that shows only in the gaps.
-            shows = (self.W != 0)[:, self.W.any(axis=0)]
-            enough &= (shows.T.astype(np.float32) @ known).all(axis=0)
-        return enough
+        enough = counts >= max(fewest, 1)
+        return which[enough], int((m - counts[enough]).sum())
 
     def plain_norms(self, H: Floats) -> tuple[Floats, Floats]:
         """The unweighted lengths of the residuals and of the samples, over the entries with a weight."""

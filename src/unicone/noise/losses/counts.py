@@ -50,8 +50,8 @@ class CountLoss(Loss):
 
         return fit
 
-    def chi_squares(self, which: Any, fits: SubsetFits) -> Floats:
-        return self.noise.chi_square(self.X[:, which], self.W, fits.H.T)
+    def chi_squares(self, which: Any, H: Floats, roots: Floats) -> Floats:
+        return self.noise.chi_square(self.X[:, which], self.W, H)
 
     @cached_property
     def _atoms(self) -> tuple[Floats, Floats]:

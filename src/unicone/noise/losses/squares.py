@@ -1,6 +1,5 @@
 """Weighted least squares: the cost of a sample is its chi-square."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from unicone._core import threads
 from unicone._core.arrays import Bools, Floats, Ints
-from unicone._core.columns import blocks_of, column_norms, dense_columns, power_of_two
+from unicone._core.columns import column_norms, dense_columns, power_of_two
 from unicone._core.records import record
 from unicone.leastsq import Dictionary, OwnGrams, RowScaled, column_pairs, nnls_lengths
 from unicone.noise.losses.base import Fitter, Group, Loss, SubsetFits
@@ -36,17 +35,16 @@ class SquaredLoss(Loss):
             return Group(self.W, self.X, deviations)
         return Group(self.W / noise.bands[:, None], RowScaled(self.X, 1 / noise.bands, self.W), deviations)
 
-    def alike(self, which: Ints) -> Iterator[Ints]:
-        """Sorts these samples into groups that share weights, by their gaps."""
+    def alike(self, which: Ints, fewest: int) -> list[Ints]:
+        """The groups, of `fewest` or more of these samples, that have the same gaps and so share weights."""
         if (self.noise and not self.noise.separable) or not which.size:
-            yield from which[:, None]
-            return
-        parts = (which[block] for block in blocks_of(np.broadcast_to(0, (len(self.W), len(which)))))
-        patterns = np.ascontiguousarray(
-            np.hstack([np.packbits(self.known(part), axis=0) for part in parts]).T
-        )
+            return list(which[:, None]) if fewest == 1 else []
+        bits = [np.packbits(self.known(which[block]), axis=0) for block in self.blocks(len(which))]
+        patterns = np.ascontiguousarray(np.hstack(bits).T)
         labels = np.unique(patterns.view(f"V{patterns.shape[1]}").ravel(), return_inverse=True)[1]
-        yield from np.split(which[np.argsort(labels, kind="stable")], np.cumsum(np.bincount(labels))[:-1])
+        order, sizes = which[np.argsort(labels, kind="stable")], np.bincount(labels)
+        ends = np.cumsum(sizes)
+        return [order[ends[at] - sizes[at] : ends[at]] for at in np.flatnonzero(sizes >= fewest)]
 
     def group(self, which: Ints) -> Group:
         """Samples that are `alike`, with zeros in their gaps."""
@@ -96,9 +94,9 @@ class SquaredLoss(Loss):
 
         return fit
 
-    def chi_squares(self, which: Any, fits: SubsetFits) -> Floats:
+    def chi_squares(self, which: Any, H: Floats, roots: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            return np.square(fits.roots)
+            return np.square(roots)
 
     @cached_property
     def _prepared(self) -> tuple[Dictionary, Floats]:

@@ -1,21 +1,32 @@
 """Columns of X in the coordinates of the dictionary, each scaled to a length near 1."""
 
+import math
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
 from unicone._core import progress, threads
-from unicone._core.arrays import Bools, Floats, Matrix
+from unicone._core.arrays import Bools, Floats, Ints
 from unicone._core.columns import dense_columns
 from unicone._core.records import record
 from unicone.leastsq import Dictionary, padded, project_block, squares_outside
+from unicone.noise import Loss, SquaredLoss
 
-Result = TypeVar("Result")
+
+class _Solved(Protocol):
+    @property
+    def missing(self) -> Bools: ...
+
+
+Result = TypeVar("Result", bound=_Solved)
+ColumnSet: TypeAlias = slice | Ints
 
 #: Residuals whose lengths differ by less than this fraction of the column's are equally good.
 ROUNDING = 1e-14
+# Fewer columns than this do not repay preparing a dictionary for them.
+_FEWEST_SHARING = 16
 
 
 @record
@@ -36,6 +47,7 @@ class Batch:
     outside : the cost of the part of x that no atom reaches.
     norms : the lengths of the columns. A `missing` column counts as zero.
     scales : the same, plus the shortest atom's length if the weights sum to one, and never zero.
+    deviations : what the loss divides each column's residual by, or None for 1.
     """
 
     dictionary: Dictionary
@@ -46,6 +58,13 @@ class Batch:
     norms: Floats
     scales: Floats
     missing: Bools
+    deviations: Floats | None = None
+
+    def weighted(self) -> tuple[Floats, Floats, Bools]:
+        """The scales and the norms in the units of the loss, and `missing`."""
+        if self.deviations is None:
+            return self.scales, self.norms, self.missing
+        return self.scales / self.deviations, self.norms / self.deviations, self.missing
 
     def take(self, which: Any) -> "Batch":
         vectors = (vector[which] for vector in (self.outside, self.norms, self.scales, self.missing))
@@ -57,55 +76,97 @@ class Batch:
         return self.coordinates.T @ self.atoms.rows[:, : len(self.coordinates)].T
 
 
-@record
 class SparseProblem:
-    """Checked input. Unless `rotates`, batches keep X's coordinates, which only the heuristics accept."""
+    """A loss in blocks of columns: slices of those that share weights, and then index arrays of the others.
 
-    dictionary: Dictionary
-    X: Matrix
-    sum_to_one: bool
-    is_vector: bool = False
-    rotates: bool = True
+    Unless `rotates`, batches keep X's coordinates, which only the heuristics accept. No column will take more
+    than `k` atoms.
+    """
 
-    @property
-    def most_atoms(self) -> int:
-        """No optimal solution needs more, by Caratheodory's theorem."""
-        m, r = self.dictionary.W.shape
-        return min(r, m + self.sum_to_one)
+    def __init__(self, loss: Loss, k: int | None = None, rotates: bool = True) -> None:
+        self.loss, self.k, self.rotates, self.shared = loss, k, rotates, loss.shared()
+        self.sum_to_one, self.n = loss.sum_to_one, loss.X.shape[1]
+        self.dictionary = Dictionary(self.shared.W if self.shared else loss.W)
+        m, r = loss.W.shape
+        #: No optimal solution needs more, by Caratheodory's theorem.
+        self.most_atoms = min(r, m + self.sum_to_one)
+        #: The entries that are missing from the columns which are kept.
+        self.gaps = 0
+        self._atoms = self._rows(self.dictionary) if self.shared else None
 
-    @cached_property
-    def atoms(self) -> AtomRows:
-        dictionary = self.dictionary
+    def map(
+        self,
+        description: str,
+        function: Callable[[ColumnSet], Result],
+        size: float,
+        alone: Callable[[Ints], Result] | None = None,
+    ) -> list[Result]:
+        """`function` of blocks of about `size` columns, of which those with enough entries are then redone if
+        they have gaps. Columns that share weights with few others, or none, go to `alone` if it is given.
+        """
+        loss = self.loss
+        with progress.task(description, self.n) as advance:
+
+            def report(solve: Callable[[Any], Result], block: ColumnSet) -> Result:
+                result = solve(block)
+                advance(len(result.missing) - np.count_nonzero(result.missing))
+                return result
+
+            results = threads.run(partial(report, function), even_blocks(self.n, size) if self.shared else [])
+            gapped = [result.missing for result in results]
+            if self.shared and not any(map(np.count_nonzero, gapped)):
+                return results
+            left, self.gaps = loss.determined(
+                np.flatnonzero(np.concatenate(gapped)) if gapped else np.arange(self.n), self.k
+            )
+            groups = (
+                loss.alike(left, _FEWEST_SHARING if alone else 1) if isinstance(loss, SquaredLoss) else []
+            )
+            blocks = [group[block] for group in groups for block in even_blocks(len(group), size)]
+            results += threads.run(partial(report, function), blocks)
+            if alone:
+                left = np.setdiff1d(left, np.concatenate([left[:0], *groups]), assume_unique=True)
+                results += threads.run(partial(report, alone), [left[at] for at in loss.blocks(len(left))])
+            return results
+
+    def batch(self, columns: ColumnSet) -> Batch:
+        if isinstance(columns, slice):
+            assert self.shared
+            assert self._atoms
+            group, dictionary, atoms, block = self.shared, self.dictionary, self._atoms, columns
+        else:
+            assert isinstance(self.loss, SquaredLoss)
+            group, block = self.loss.group(columns), slice(0, len(columns))
+            atoms = self._rows(dictionary := Dictionary(group.W))
+        # Without a rotation, the projection only measures and checks the columns.
+        basis = dictionary.basis if self.rotates else dictionary.atoms[:, :1]
+        projection = project_block(basis, group.X, block)
+        coordinates, norms, missing = projection.coordinates, projection.norms, projection.missing
+        if not self.rotates:
+            coordinates = np.array(dense_columns(group.X, block))
+            coordinates[:, missing] = 0.0
+        scales = norms + dictionary.norms.min() if self.sum_to_one else norms
+        if np.count_nonzero(scales) < len(scales):
+            scales = np.where(scales > 0, scales, shortest_length(dictionary))
+        coordinates /= scales
+        whole = 1.0 if scales is norms else np.square(norms / scales)
+        outside = squares_outside(basis, group.X, block, coordinates, scales, whole)
+        deviations = None if group.deviations is None else group.deviations[block]
+        return Batch(
+            dictionary, atoms, self.sum_to_one, coordinates, outside, norms, scales, missing, deviations
+        )
+
+    def _rows(self, dictionary: Dictionary) -> AtomRows:
         return AtomRows(
             padded((dictionary.triangle if self.rotates else dictionary.atoms).T), dictionary.norms
         )
 
-    def map(self, description: str, function: Callable[[slice], Result], blocks: list[slice]) -> list[Result]:
-        with progress.task(description, self.X.shape[1]) as advance:
 
-            def report(block: slice) -> Result:
-                result = function(block)
-                advance(block.stop - block.start)
-                return result
-
-            return threads.run(report, blocks)
-
-    def batch(self, block: slice) -> Batch:
-        dictionary, X = self.dictionary, self.X
-        # Without a rotation, the projection only measures and checks the columns.
-        basis = dictionary.basis if self.rotates else dictionary.atoms[:, :1]
-        projection = project_block(basis, X, block)
-        coordinates, norms, missing = projection.coordinates, projection.norms, projection.missing
-        if not self.rotates:
-            coordinates = np.array(dense_columns(X, block))
-            coordinates[:, missing] = 0.0
-        scales = norms + dictionary.norms.min() if self.sum_to_one else norms
-        if not scales.all():
-            scales = np.where(scales > 0, scales, shortest_length(dictionary))
-        coordinates /= scales
-        whole = 1.0 if scales is norms else np.square(norms / scales)
-        outside = squares_outside(basis, X, block, coordinates, scales, whole)
-        return Batch(dictionary, self.atoms, self.sum_to_one, coordinates, outside, norms, scales, missing)
+def even_blocks(n: int, size: float) -> list[slice]:
+    count = math.ceil(n / max(size, 1))
+    if n >= 1024:
+        count += count % 2
+    return threads.blocks(n, math.ceil(n / count)) if n else []
 
 
 def shortest_length(dictionary: Dictionary) -> float:

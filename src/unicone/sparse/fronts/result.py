@@ -1,5 +1,6 @@
 """The fronts of all columns, and the solutions that they lead to."""
 
+import bisect
 import dataclasses
 import math
 from typing import Any, Protocol
@@ -11,10 +12,21 @@ from unicone._core.arrays import Bools, Floats, Ints
 from unicone._core.columns import power_of_two
 from unicone._core.errors import InputError
 from unicone._core.records import record
-from unicone.sparse.fronts.batch import SparseProblem
+from unicone.leastsq import NNLSResult, RowScaled
+from unicone.sparse.fronts.batch import ColumnSet, SparseProblem
+from unicone.sparse.fronts.unweighted import Unweighted
 from unicone.sparse.results import CostTable, Curve, SparseResult
 from unicone.sparse.selection.curve import error_curve
-from unicone.sparse.selection.levels import Budget, Goal, checked_goal, chosen, require_target, select
+from unicone.sparse.selection.levels import (
+    EXACT_FIT,
+    Budget,
+    Goal,
+    checked_goal,
+    chosen,
+    out_of_reach,
+    require_target,
+    select,
+)
 
 
 class Solutions(Protocol):
@@ -26,7 +38,7 @@ class Solutions(Protocol):
 class BlockFronts:
     """The fronts of one batch, in its scales. The last rows of `costs` and `lower` hold for deeper levels."""
 
-    columns: slice
+    columns: ColumnSet
     scales: Floats
     norms: Floats
     missing: Bools
@@ -37,9 +49,10 @@ class BlockFronts:
 
 @record
 class Fronts:
-    """For each column and each number of atoms, the least error and the solution that reaches it.
+    """For each column and each number of components, the least error and the solution that reaches it.
 
-    Fronts can be pickled, and hold no reference to X.
+    With `noise`, each cost is a chi-square, or for counts a deviance. Fronts can be pickled. They hold no
+    reference to X, except under `noise` to the samples with gaps, with counts or with weights by entry.
 
     Attributes
     ----------
@@ -51,8 +64,9 @@ class Fronts:
 
     table: CostTable
     unit: float
-    _solutions: list[tuple[slice, Solutions]]
+    _solutions: list[tuple[ColumnSet, Solutions]]
     _is_vector: bool
+    _unweighted: Unweighted | None = None
 
     def __repr__(self) -> str:
         levels, n = self.table.costs.shape
@@ -60,7 +74,7 @@ class Fronts:
 
     @property
     def costs(self) -> Floats:
-        """`costs[k, j]` is the squared error of column j with at most k atoms."""
+        """`costs[k, j]` is the squared error of sample j with at most k components, or its weighted cost."""
         return self._squared(self.table.costs)
 
     @property
@@ -75,7 +89,7 @@ class Fronts:
 
     @property
     def squared_norm(self) -> float:
-        """`|X|^2` over the columns without NaN."""
+        """`|X|^2` over the entries that were fitted, or its weighted form: the cost of an H of zeros."""
         return self.table.squared_norm * self.unit * self.unit
 
     @property
@@ -100,8 +114,11 @@ class Fronts:
 
         Parameters
         ----------
-        budget, k, target_error, noise, n_jobs
-            As in `sparse_nnls`. No column takes more atoms than the fronts' `max_k`.
+        budget, k, target_error, n_jobs
+            As in `sparse_nnls`. No sample takes more components than the fronts' `max_k`.
+        noise : float, optional
+            For `budget="auto"`, the deviation of an entry in the units of the costs: by default 1 if the
+            fronts were made with `noise`, and otherwise estimated.
         rule : {"exact", "greedy"}
             "greedy" repeatedly takes the best gain per nonzero that fits, and reports its bound in `gap`.
 
@@ -109,6 +126,7 @@ class Fronts:
         -------
         SparseResult
         """
+        noise = 1.0 if noise is None and isinstance(budget, str) and self._unweighted else noise
         goal = checked_goal(budget, k, target_error, noise, rule)
         with threads.limit(n_jobs):
             return self._reach(goal)
@@ -134,6 +152,8 @@ class Fronts:
         if not goal.couples_columns and goal.k != 0:
             deepest = len(self.table.costs) - 1
             return self._solution(np.full(self.table.costs.shape[1], min(goal.k or deepest, deepest)))
+        if goal.target_error is not None and self._unweighted and not self._unweighted.loss.is_even:
+            return self._reach_unweighted(goal, goal.target_error)
         selection = select(self.table, goal.in_units_of(self.unit))
         require_target(self.table, goal, selection)
         result = self._solution(selection.levels)
@@ -141,33 +161,64 @@ class Fronts:
             result, optimal=selection.optimal, gap=selection.gap * self.unit * self.unit
         )
 
-    def _solution(self, levels: Ints) -> SparseResult:
-        table, n = self.table, len(levels)
-        H, errors, gaps = np.zeros((table.atoms, n)), np.empty(n), np.zeros(n)
+    def _reach_unweighted(self, goal: Goal, target: float) -> SparseResult:
+        """The best weighted solution at the budget where its unweighted error falls to the target."""
 
-        def fill(block: tuple[slice, Solutions]) -> int:
+        def within(budget: int) -> SparseResult:
+            return self._reach(dataclasses.replace(goal, budget=budget, target_error=None))
+
+        whole = within(self.table.costs.size)
+        if whole.relative_error > max(target, EXACT_FIT):
+            raise out_of_reach(target, whole.relative_error)
+        budgets = range(int(np.isinf(self.table.costs[0]).sum()), whole.nonzeros)
+        first = bisect.bisect(
+            budgets, False, key=lambda q: within(q).relative_error <= max(target, EXACT_FIT)
+        )
+        return within(budgets[first]) if first < len(budgets) else whole
+
+    def _solution(self, levels: Ints) -> SparseResult:
+        table = self.table
+        H, errors = np.zeros((table.atoms, len(levels))), chosen(table.costs, levels)
+        gaps = np.zeros(len(levels)) if table.lower is None else errors - chosen(table.lower, levels)
+
+        def fill(block: tuple[ColumnSet, Solutions]) -> int:
             columns, solutions = block
-            solutions.fill(levels[columns], H, columns.start)
-            errors[columns] = chosen(table.costs, levels[columns], columns.start)
-            if table.lower is not None:
-                gaps[columns] = errors[columns] - chosen(table.lower, levels[columns], columns.start)
+            if isinstance(columns, slice):
+                solutions.fill(levels[columns], H, columns.start)
+            else:
+                solutions.fill(levels[columns], part := np.zeros((len(H), len(columns))), 0)
+                H[:, columns] = part
             return int(np.count_nonzero(H[:, columns] > 0))
 
-        nonzeros, missing = sum(threads.run(fill, self._solutions)), np.isnan(errors)
-        error, gap = float(errors.sum()), float(gaps.sum())
-        if missing.any():
-            nonzeros -= int(np.count_nonzero(H[:, missing]))
-            error, gap = errors[~missing].sum() if not missing.all() else math.nan, gaps[~missing].sum()
+        # Columns with gaps are in a slice too, which they overwrite.
+        sliced = sum(isinstance(columns, slice) for columns, _ in self._solutions)
+        nonzeros = sum(threads.run(fill, self._solutions[:sliced]))
+        error, gap = float(errors.sum()), 0.0 if table.lower is None else float(np.nansum(gaps))
+        if math.isnan(error) or sliced < len(self._solutions):
+            threads.run(fill, self._solutions[sliced:])
+            missing = np.isnan(errors)
             H[:, missing] = gaps[missing] = np.nan
+            error, nonzeros = math.nan if missing.all() else float(np.nansum(errors)), int(np.sum(H > 0))
+        if self._unweighted:
+            fit = NNLSResult.of(H, *self._unweighted.measure(H, np.sqrt(errors) * self.unit))
+        else:
+            relative, squares = (
+                math.nan if math.isnan(error) else float(table.relative(error)),
+                self._squared(errors),
+            )
+            total = 0.0 if math.isnan(error) else error * self.unit * self.unit
+            fit = NNLSResult(H, relative, squares, math.sqrt(table.squared_norm) * self.unit, total, squares)
         return SparseResult(
             H=H[:, 0] if self._is_vector else H,
-            relative_error=math.nan if math.isnan(error) else float(table.relative(error)),
+            relative_error=fit.relative_error,
             nonzeros=nonzeros,
-            optimal=bool(gap == 0),
-            gap=float(gap) * self.unit * self.unit,
-            squared_errors=self._squared(errors),
+            optimal=gap == 0,
+            gap=gap * self.unit * self.unit,
+            chi_square=fit.chi_square,
+            squared_errors=fit.squared_errors,
             gaps=self._squared(gaps),
-            data_norm=math.sqrt(table.squared_norm) * self.unit,
+            data_norm=fit.data_norm,
+            chi_squares=fit.chi_squares,
         )
 
     def _squared(self, values: Floats) -> Floats:
@@ -183,23 +234,39 @@ def join(problem: SparseProblem, parts: list[BlockFronts], depth: int) -> Fronts
     sizes = [part.scales if problem.sum_to_one else part.norms for part in parts]
     largest = max((float(size.max()) for size in sizes), default=0.0)
     unit = 1.0 if largest == 0 or 1e-100 < largest < 1e100 else power_of_two(largest)
-    costs = np.empty((depth + 1, problem.X.shape[1]))
+    shape, (bands, atoms) = (depth + 1, problem.n), problem.loss.W.shape
+    costs, norms = np.empty(shape) if problem.shared else np.full(shape, np.nan), np.zeros(problem.n)
     exact = all(part.lower is None or _is_closed(part.costs, part.lower, depth) for part in parts)
-    lower = None if exact else np.empty_like(costs)
-    squared_norm = 0.0
+    lower = None if exact else np.full(shape, np.nan)
     for part, size in zip(parts, sizes, strict=True):
-        squares, norms = np.square(size / unit), part.norms / unit
+        squares, norms[part.columns] = np.square(size / unit), part.norms
         squares[part.missing] = np.nan
-        squared_norm += float(norms @ norms)
-        for source, target in (
-            (part.costs, costs),
-            (part.costs if part.lower is None else part.lower, lower),
-        ):
-            if target is not None:
-                _spread(source, squares, problem.sum_to_one, target[:, part.columns])
-    bands, atoms = problem.dictionary.W.shape
-    table = CostTable(costs, squared_norm, bands, atoms, lower)
-    return Fronts(table, unit, [(part.columns, part.solutions) for part in parts], problem.is_vector)
+        _spread(part.costs, squares, problem.sum_to_one, costs, part.columns)
+        if lower is not None:
+            _spread(
+                part.costs if part.lower is None else part.lower,
+                squares,
+                problem.sum_to_one,
+                lower,
+                part.columns,
+            )
+    scaled = norms / unit
+    table = CostTable(costs, float(scaled @ scaled), bands, atoms, lower, problem.gaps)
+    solutions = [(part.columns, part.solutions) for part in parts]
+    return Fronts(table, unit, solutions, problem.loss.is_vector, _unweighted(problem, parts, norms))
+
+
+def _unweighted(problem: SparseProblem, parts: list[BlockFronts], norms: Floats) -> Unweighted | None:
+    loss, shared = problem.loss, problem.shared
+    if loss.noise is None:
+        return None
+    if shared is None:
+        return Unweighted(norms, None, None, slice(None), loss.take(slice(None)))
+    others = np.concatenate(
+        [np.arange(0), *(part.columns for part in parts if not isinstance(part.columns, slice))]
+    )
+    shadow = shared.X.shadow if isinstance(shared.X, RowScaled) else None
+    return Unweighted(norms, shared.deviations, shadow, others, loss.take(others))
 
 
 def _is_closed(costs: Floats, lower: Floats, depth: int) -> bool:
@@ -207,9 +274,12 @@ def _is_closed(costs: Floats, lower: Floats, depth: int) -> bool:
     return np.array_equal(lower[levels], costs[np.minimum(levels, len(costs) - 1)])
 
 
-def _spread(source: Floats, squares: Floats, sum_to_one: bool, target: Floats) -> None:
+def _spread(source: Floats, squares: Floats, sum_to_one: bool, whole: Floats, columns: ColumnSet) -> None:
+    target = whole[:, columns]
     rows = min(len(source), len(target))
     np.multiply(source[sum_to_one:rows], squares, out=target[sum_to_one:rows])
     if sum_to_one:
         target[0] = squares + np.inf
     target[rows:] = target[rows - 1]
+    if not isinstance(columns, slice):
+        whole[:, columns] = target

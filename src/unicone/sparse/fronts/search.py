@@ -14,12 +14,12 @@ from unicone._core import checks, progress, threads
 from unicone._core.arrays import Bools, Floats, Ints
 from unicone._core.records import record
 from unicone.leastsq import nnls_lengths
-from unicone.sparse.fronts.batch import Batch, SparseProblem
+from unicone.sparse.fronts.batch import Batch, ColumnSet, SparseProblem
 from unicone.sparse.fronts.branch_and_bound import branch_and_bound
 from unicone.sparse.fronts.heuristics import offer_greedy_paths
 from unicone.sparse.fronts.result import BlockFronts, Fronts, join
 from unicone.sparse.fronts.table import FrontTable
-from unicone.sparse.fronts.work import Allowance, search_blocks
+from unicone.sparse.fronts.work import Allowance, search_block
 from unicone.sparse.selection.hulls import Hulls
 from unicone.sparse.selection.levels import Goal, select, squared_target
 
@@ -56,11 +56,11 @@ class _Block:
     """Some columns and their fronts so far. Their projection, as large as X, is redone when needed."""
 
     def __init__(
-        self, problem: SparseProblem, columns: slice, deepest: int, first_depth: int, limits: SearchLimits
+        self, problem: SparseProblem, columns: ColumnSet, deepest: int, first_depth: int, limits: SearchLimits
     ) -> None:
         self.problem, self.columns, self.limits = problem, columns, limits
         batch = problem.batch(columns)
-        self.scales, self.norms, self.missing = batch.scales, batch.norms, batch.missing
+        self.scales, self.norms, self.missing = batch.weighted()
         self.table = FrontTable.empty(batch, 0)
         #: The node limit at which each column was last cut short.
         self.stopped_at = np.full(len(self.scales), -1.0)
@@ -140,17 +140,19 @@ class _Block:
 
 def search_fronts(problem: SparseProblem, depth: int, goal: Goal | None, limits: SearchLimits) -> Fronts:
     """Fronts that are exact, within the limits, wherever `goal` can use them. None wants every level."""
-    deepest, n = min(depth, problem.most_atoms), problem.X.shape[1]
+    deepest, n = min(depth, problem.most_atoms), problem.n
     lazy = goal is not None and goal.couples_columns and goal.budget != "auto"
     first_depth = _FIRST_DEPTH if lazy else deepest
     blocks = problem.map(
         "Bounding the fronts",
         lambda columns: _Block(problem, columns, deepest, first_depth, limits),
-        search_blocks(problem, deepest),
+        search_block(problem, deepest),
     )
     allowance = Allowance(len(problem.dictionary.norms), n, limits.nodes, timed=limits.deadline < math.inf)
     while True:
-        rows = depth if goal is None else min(depth, max(block.table.depth + 1 for block in blocks))
+        rows = (
+            depth if goal is None else min(depth, max((block.table.depth + 1 for block in blocks), default=1))
+        )
         fronts = join(problem, [block.part() for block in blocks], rows)
         cutoffs = _cutoffs(fronts, goal)
         too_shallow = [block for block in blocks if block.needs_depth(cutoffs(block))]

@@ -1,8 +1,8 @@
 """What each method costs, from measurements on one core. Nothing here reads a clock, so results repeat."""
 
 import math
+from functools import lru_cache
 
-from unicone._core import threads
 from unicone.sparse.fronts.batch import SparseProblem
 from unicone.sparse.fronts.enumeration import MOST_ATOMS
 
@@ -17,6 +17,7 @@ def node_seconds(atoms: int) -> float:
     return 1e-6 * (1 + atoms / 35 + atoms**2 / 8000)
 
 
+@lru_cache
 def enumeration_seconds(atoms: int, depth: int) -> float:
     """For one column. A support's cost grows with its size, and with the atoms that come after its last."""
     sizes = range(1, min(depth, atoms) + 1)
@@ -28,29 +29,22 @@ def enumerates(atoms: int, depth: int) -> bool:
     return atoms <= MOST_ATOMS and enumeration_seconds(atoms, depth) <= 1e-6 * (8 + 2 * depth + atoms / 6)
 
 
-def enumeration_blocks(problem: SparseProblem, depth: int) -> list[slice]:
-    (m, r), n = problem.dictionary.W.shape, problem.X.shape[1]
-    return _even_blocks(n, min(_BLOCK_SECONDS / (enumeration_seconds(r, depth) + 1e-9), 8192, 1_700_000 / m))
+def enumeration_block(problem: SparseProblem, depth: int) -> float:
+    """The columns in a block."""
+    m, r = problem.loss.W.shape
+    return min(_BLOCK_SECONDS / (enumeration_seconds(r, depth) + 1e-9), 8192, 1_700_000 / m)
 
 
-def path_blocks(problem: SparseProblem, depth: int, most: float = 2048) -> list[slice]:
-    """Blocks for methods that follow a path of `depth` atoms."""
-    (m, r), n = problem.dictionary.W.shape, problem.X.shape[1]
-    seconds = 1e-10 * (r + m) * (depth + 1) ** 2
-    return _even_blocks(n, min(_BLOCK_SECONDS / seconds, most, 400_000 / (m + r)))
+def path_block(problem: SparseProblem, depth: int) -> float:
+    """For methods that follow a path of `depth` atoms."""
+    m, r = problem.loss.W.shape
+    return min(_BLOCK_SECONDS / (1e-10 * (r + m) * (depth + 1) ** 2), 2048, 400_000 / (m + r))
 
 
-def search_blocks(problem: SparseProblem, depth: int) -> list[slice]:
+def search_block(problem: SparseProblem, depth: int) -> float:
     """Enough blocks to share among threads, unless their trees would take less time than starting them."""
     tree_seconds = node_seconds(len(problem.dictionary.norms)) * 2 ** min(depth, 20)
-    return path_blocks(problem, depth, min(2048, max(problem.X.shape[1] / 8, _START_SECONDS / tree_seconds)))
-
-
-def _even_blocks(n: int, size: float) -> list[slice]:
-    count = math.ceil(n / max(size, 1))
-    if n >= 1024:
-        count += count % 2
-    return threads.blocks(n, math.ceil(n / count)) if n else []
+    return min(path_block(problem, depth), max(problem.n / 8, _START_SECONDS / tree_seconds))
 
 
 def default_node_limit(atoms: int, columns: int) -> int:
@@ -59,6 +53,11 @@ def default_node_limit(atoms: int, columns: int) -> int:
     Passing it as `node_limit` gives a column the same fronts whichever block of the data it comes in.
     """
     return max(16, int(max(_COLUMN_SECONDS, _CALL_SECONDS / max(columns, 1)) / node_seconds(atoms)))
+
+
+def subset_nodes(atoms: int, columns: int, limit: float | None) -> float:
+    """The same for the search over subsets, each of whose nodes counts as two for each atom."""
+    return (default_node_limit(atoms, columns) if limit is None else limit) / (2 * atoms)
 
 
 class Allowance:

@@ -21,8 +21,8 @@ Budget: TypeAlias = int | Literal["auto"] | None
 _RULES = {"exact": repair_exactly, "greedy": repair_greedily}
 # Sums of costs that agree this closely count as equal.
 _ROUNDING = 1e-12
-# A relative error this small counts as zero.
-_EXACT_FIT = 1e-13
+#: A relative error this small counts as zero.
+EXACT_FIT = 1e-13
 
 
 @record
@@ -90,6 +90,14 @@ def select_levels(
     Returns
     -------
     Selection
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unicone.sparse import CostTable, select_levels
+    >>> costs = np.array([[9.0, 8.0], [1.0, 5.0], [0.5, 1.0]])
+    >>> select_levels(CostTable(costs, 17.0, bands=10, atoms=2), budget=3).levels.tolist()
+    [1, 2]
     """
     goal = checked_goal(budget, k, target_error, noise, rule)
     with threads.limit(n_jobs):
@@ -135,10 +143,11 @@ def select(table: CostTable, goal: Goal) -> Selection:
 
 def require_target(table: CostTable, goal: Goal, selection: Selection) -> None:
     if selection.squared_error > squared_target(table, goal):
-        least = float(table.relative(selection.squared_error))
-        raise InputError(
-            f"target_error={goal.target_error:g} is out of reach: the least found is {least:.6g}"
-        )
+        raise out_of_reach(goal.target_error, float(table.relative(selection.squared_error)))
+
+
+def out_of_reach(target: float | None, least: float) -> InputError:
+    return InputError(f"`target_error={target:g}` is out of reach: the least found is {least:.6g}")
 
 
 def _require_one_each(budget: int, columns: int) -> None:
@@ -151,7 +160,7 @@ def _require_one_each(budget: int, columns: int) -> None:
 def chosen(costs: Floats, levels: Ints, start: int = 0) -> Floats:
     """The entries at `levels` of the columns from `start` on."""
     entries = np.empty(len(levels))
-    _pick(costs, levels.astype(np.intp), start, entries)
+    _pick(costs, levels.astype(np.intp, copy=False), start, entries)
     return entries
 
 
@@ -169,7 +178,7 @@ def _total(costs: Floats, levels: Ints) -> float:
 def squared_target(table: CostTable, goal: Goal) -> float:
     if goal.target_error is None:
         return math.inf
-    fraction = max(goal.target_error, _EXACT_FIT)
+    fraction = max(goal.target_error, EXACT_FIT)
     return fraction * table.squared_norm * fraction * (1 + _ROUNDING)
 
 
@@ -190,7 +199,7 @@ def _noise_price(table: CostTable, noise: float | None, hulls: Hulls) -> float:
     if noise is None:
         # All-zero columns hold no noise, and each step of a front uses one degree of freedom.
         live = sum(hulls.map(lambda chunk: int(np.count_nonzero(hulls.costs[0, chunk] > 0))))
-        freedom = table.bands * live - hulls.steps_above(0.0)
+        freedom = table.bands * live - table.gaps - hulls.steps_above(0.0)
         variance = hulls.least_error() / max(freedom, 1)
     else:
         variance = noise * noise
