@@ -103,7 +103,9 @@ def test_empty_samples_and_zeros(noise, goal, r):
     assert np.isnan(sparse_nnls(W, X, noise=noise, **goal).H).all()
     X[:, 0], X[:, 1] = 0, 3 * W[:, 1]
     fit = sparse_nnls(W, X, noise=noise, **goal)
-    assert not fit.H[:, 0].any() and np.isnan(fit.H[:, 2]).all() and np.isfinite(fit.chi_square)
+    assert not fit.H[:, 0].any()
+    assert np.isnan(fit.H[:, 2]).all()
+    assert np.isfinite(fit.chi_square)
 
 
 def counts(r, n=6, m=30):
@@ -145,7 +147,8 @@ def test_a_search_of_counts_that_is_cut_short_keeps_true_bounds(limit, sum_to_on
     least = np.min([model.deviance(X, A, nnls(A, X, noise=model, sum_to_one=sum_to_one).H) for A in parts], 0)
     fit = sparse_nnls(W, X, k=3, noise="counts", sum_to_one=sum_to_one, **limit)
     assert np.all(model.deviance(X, W, fit.H) - fit.gaps <= least * (1 + 1e-8))
-    assert fit.optimal == (fit.gap == 0) and (fit.optimal or limit)
+    assert fit.optimal == (fit.gap == 0)
+    assert fit.optimal or limit
 
 
 def test_the_automatic_budget_prices_the_deviance_and_leaves_no_sample_empty():
@@ -153,7 +156,8 @@ def test_the_automatic_budget_prices_the_deviance_and_leaves_no_sample_empty():
     X[:, 0] = np.eye(30)[3]
     fit, fronts = sparse_nnls(W, X, budget="auto", noise="counts"), pareto_fronts(W, X, noise="counts")
     levels = np.argmin(fronts.costs + nonzero_price(30, 8) * np.arange(9)[:, None], axis=0)
-    assert fit.optimal and fit.H.any(axis=0).all()
+    assert fit.optimal
+    assert fit.H.any(axis=0).all()
     assert_array_equal(np.count_nonzero(fit.H, axis=0), levels)
     assert_array_equal(fronts.select(budget="auto").H > 0, fit.H > 0)
     assert np.mean((fit.H > 0) == (H > 0)) > 0.95
@@ -162,5 +166,6 @@ def test_the_automatic_budget_prices_the_deviance_and_leaves_no_sample_empty():
 def test_an_overdispersed_likelihood_is_not_convex_so_nothing_is_proved():
     W, X, H = counts(6, 30)
     fit = sparse_nnls(W, X, k=2, noise=NoiseModel.counts(0.01))
-    assert not fit.optimal and fit.gap > 0
+    assert not fit.optimal
+    assert fit.gap > 0
     assert np.mean((fit.H > 0) == (H > 0)) > 0.9

@@ -105,7 +105,7 @@ def _project_scaled(basis: Floats, X: RowScaled, block: slice) -> Projection:
                 X[:, block if len(unknown) == len(norms) else block.start + unknown]
             )
     coordinates, scales = both.coordinates[width:], np.where(live, both.norms, 1.0)
-    outside = squares_outside(X.basis, X.X, block, coordinates / scales, scales, live * 1.0)
+    outside = squares_outside(X.basis, X.X, block, coordinates / scales, scales, live.astype(np.float64))
     shadow.coordinates[:, block], shadow.norms[block] = coordinates, both.norms
     shadow.outside[block] = scales * np.sqrt(outside)
     return Projection(both.coordinates[:width], norms, both.missing)

@@ -34,5 +34,6 @@ def checked_loss(W: Any, X: Any, noise: Any, sum_to_one: bool, l1: float = 0.0) 
                 f"column {worst} (counting from 0) has the most"
             )
         W, X, model = W[whole], checks.matrix("X", X[whole]), model and model.rows(whole)
-    kind = CountLoss if model and model.gain else SquaredLoss
-    return kind(W, X, model, bool(sum_to_one), l1, is_vector)
+    if model and model.gain:
+        return CountLoss(W, X, model, bool(sum_to_one), l1, is_vector)
+    return SquaredLoss(W, X, model, bool(sum_to_one), l1, is_vector)

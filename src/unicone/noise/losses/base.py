@@ -123,4 +123,4 @@ class Loss(ABC):
 
     def plain_norms(self, H: Floats) -> tuple[Floats, Floats]:
         """The unweighted lengths of the residuals and of the samples, over the entries with a weight."""
-        return plain_norms(self.X, self.W, H, self.noise and self.noise.entries)
+        return plain_norms(self.X, self.W, H, self.noise.entries if self.noise else None)

@@ -211,7 +211,8 @@ def _newton_goal(
             gram[i, j] += spring
             vectors[PRODUCTS, i, 0] += (1.0 - RIDGE) * gram[i, j] * state[_NOW, members[j]]
             vectors[PRODUCTS, j, 0] += (1.0 - RIDGE) * gram[i, j] * now
-    if size and not solve_own_gram(space, size, n, 0.0, np.bool_(False), 0.0, RIDGE):
+    # `size < 0` is False, which as a literal would compile the solver a second time.
+    if size and not solve_own_gram(space, size, n, 0.0, size < 0, 0.0, RIDGE):
         return math.nan
     mass, fall = 0.0 if sum_to_one else 1.0, 0.0
     for i in range(size if sum_to_one else 0):

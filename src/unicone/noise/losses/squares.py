@@ -62,7 +62,7 @@ class SquaredLoss(Loss):
         with np.errstate(all="ignore"):
             weighted = weights * X
             norms = np.sqrt([np.einsum("ij,ij->j", weighted, X), np.einsum("ij,ij->j", X, X)])
-        live = np.ones(X.shape[1], np.bool_) if known is None else known.any(axis=0)
+        live: Any = np.ones(X.shape[1], np.bool_) if known is None else known.any(axis=0)
         complete = live if known is None else known.all(axis=0)
         grams, W, stretch = None, self.W / unit, unit / least
         if r <= _MOST_COMPONENTS and m * r * r <= _MOST_PRODUCTS:

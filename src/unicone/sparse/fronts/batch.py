@@ -109,7 +109,7 @@ class SparseProblem:
 
             def report(solve: Callable[[Any], Result], block: ColumnSet) -> Result:
                 result = solve(block)
-                advance(len(result.missing) - np.count_nonzero(result.missing))
+                advance(len(result.missing) - int(np.count_nonzero(result.missing)))
                 return result
 
             results = threads.run(partial(report, function), even_blocks(self.n, size) if self.shared else [])
