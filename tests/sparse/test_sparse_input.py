@@ -96,7 +96,7 @@ def test_sum_to_one_makes_level_zero_infinite():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({}, "give k, budget or target_error"),
+        ({}, "give `k`, `budget` or `target_error`"),
         ({"k": -1}, "k must be at least 0"),
         ({"budget": 2.5}, "budget must be a whole number"),
         ({"budget": "all"}, "or 'auto'"),
