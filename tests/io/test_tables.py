@@ -26,6 +26,7 @@ SAVED = {
     "thousands spaces": GERMAN.replace("1234", "1\xa0234"),
     "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
     "quoted decimal commas": "".join('"' + line.replace(";", '","') + '"\n' for line in GERMAN.splitlines()),
+    "full-width digits": CLEAN.replace("450.5", "\uff14\uff15\uff10\uff0e\uff15"),
     "padded": CLEAN.replace(",", " , "),
     "title": "Field campaign 2024\n\n" + CLEAN,
     "padded title": "Field campaign,,\nYear,2024,\n,,\n" + CLEAN,

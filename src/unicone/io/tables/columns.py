@@ -102,6 +102,9 @@ def _leading(columns: Columns, layout: Layout) -> Iterator[tuple[int, str]]:
         verdict: bool | None
         if mapped and (not exact or (name, columns.name(column + 1)) == COORDINATES):
             found, verdict = [column, column + 1], True
+            found += [column + 2] * (
+                not exact and others.shape[1] > 2 and headings.names_z(columns.name(column + 2))
+            )
         elif columns.names and not name and not any(columns.names[:column]):
             verdict = True
         elif headings.names_keys(name) and runs.one_way(line, 2 if line.min() > 0 else 3):
@@ -116,6 +119,9 @@ def _leading(columns: Columns, layout: Layout) -> Iterator[tuple[int, str]]:
             verdict = runs.distinct(line) or not runs.whole(others) or None
         elif columns.names and (subkeys := _subkeys(columns, column, before)):
             found, verdict = subkeys, True
+        elif worded and column < max(worded) and runs.whole(line):
+            # Whole numbers amid the columns of text describe the rows too, or the text is a remark.
+            verdict = (runs.counts(line) and len(line) > 2) or None
         elif exact or any(headings.names_axis(columns.name(key)) for key in keys):
             verdict = False
         elif runs.counts(line) and len(line) > 2 and not runs.whole(others) and columns.names:
@@ -124,11 +130,11 @@ def _leading(columns: Columns, layout: Layout) -> Iterator[tuple[int, str]]:
             verdict = False
         else:
             verdict = runs.is_axis(line, others, named=bool(name))
-            if verdict is False and name and len(line) >= runs.LONG and runs.are_ids(line, others):
-                verdict = None
+            if verdict is False and name and len(line) >= runs.LONG and runs.whole(line) and np.ptp(line):
+                verdict = False if any(map(runs.whole, others.T)) else None
         span = f"{repr(name) if name else column + 1}, {line[0]:g} to {line[-1]:g}"
         if verdict is None:
-            raise columns.error(f"its column {span}, {layout.labels_or_data(column)}")
+            raise columns.error(f"its column {span}, {layout.labels_or_data(column, max(worded, default=0))}")
         if not verdict:
             return
         keys += found

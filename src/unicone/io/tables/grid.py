@@ -20,20 +20,23 @@ MISSING = {"na", "n/a", "#n/a", "<na>", "null", "none"}
 #: written there.
 FORMULA = r"""(^|[;|\t\r\n]){}(?=['"\s]*[-=+@])"""
 #: Text that was meant as a number, such as 12%, <0.1 or 1/3.
-SPOILED = re.compile(r"[-+($€£<>~'=\s]*[.,]?\d[\d.,' ]*(?:[eE][-+]?\d*)?(?:/\d+)?\s*[%)€*-]?")
+SPOILED = re.compile(
+    r"(?!\d+\.\d\d?\.\d)[-+($€£<>~'=\s]*[.,]?\d[\d.,' ]*(?:[eE][-+]?\d*)?(?:/\d+)?\s*[%)€*-]?"
+)
 
-_SPACE = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}]"
+# Full-width characters, the minus sign, and the spaces and apostrophes that group thousands.
+_PLAIN = {code + 0xFEE0: code for code in range(33, 127)} | {0x2212: 45, 0xA0: 32, 0x202F: 32, 0x2019: 39}
 
 
 def _number_pattern(mark: str, group: str) -> re.Pattern[str]:
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:(?:[{group}]|{_SPACE})\d{{3}})+)"
-    return re.compile(rf"\s*[-+\N{{MINUS SIGN}}]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?\s*")
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)"
+    return re.compile(rf"\s*[-+]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?\s*")
 
 
 _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 # No number or word for a missing one starts so, which spares most labels a closer look.
 _WORD_OPENERS = frozenset(string.ascii_letters) - {"n", "N"}
-_NOT_DIGITS = re.compile(f"{_SPACE}|[.,]")
+_NOT_DIGITS = re.compile("[ '.,]")
 
 
 @record
@@ -50,12 +53,11 @@ class Grid:
     def labels(self, rows: int | slice, columns: int | slice) -> list[str]:
         """One row or column as text, but a number such as 1.008,5 as Python writes it."""
         texts = cleaned(self.texts[rows, columns].tolist())
-        local = ".," if self.mark == "," else ","
-        if not any(sign in "".join(texts) for sign in local):
-            return texts
+        local = re.compile("[.,]|[^ -~]" if self.mark == "," else ",|[^ -~]| ")
+        numbers = self.values[rows, columns].tolist()
         return [
-            text if math.isnan(value) or set(local).isdisjoint(text) else repr(value).removesuffix(".0")
-            for text, value in zip(texts, self.values[rows, columns].tolist(), strict=True)
+            repr(number).removesuffix(".0") if not math.isnan(number) and local.search(text) else text
+            for text, number in zip(texts, numbers, strict=True)
         ]
 
     def error(self, row: int, cause: str) -> InputError:
@@ -89,7 +91,7 @@ def parse_grid(location: Location, cells: Cells) -> Grid:
     kinds[odd] = TEXT
     for index in odd:
         if flat[index][:1] not in _WORD_OPENERS:
-            kinds[index], values[index] = _interpret(flat[index].strip(), mark)
+            kinds[index], values[index] = _interpret(flat[index].translate(_PLAIN).strip(), mark)
     texts = np.array(flat, object).reshape(shape)
     return Grid(location, cells, mark, texts, values.reshape(shape), kinds.reshape(shape))
 
@@ -109,8 +111,7 @@ def _floats(cells: list[str]) -> tuple[Floats, list[int]]:
 def _interpret(cell: str, mark: str) -> tuple[int, float]:
     if not _PATTERNS[mark].fullmatch(cell):
         return (BLANK if not cell else GAP if cell.lower() in MISSING else TEXT), math.nan
-    plain = _NOT_DIGITS.sub(lambda match: "." if match[0] == mark else "", cell)
-    return NUMBER, float(plain.replace("\N{MINUS SIGN}", "-"))
+    return NUMBER, float(_NOT_DIGITS.sub(lambda match: "." if match[0] == mark else "", cell))
 
 
 def _decimal_mark(location: Location, cells: Cells, flat: list[str], width: int) -> str:

@@ -16,6 +16,7 @@ from unicone.io.tables.grid import BLANK, GAP, NUMBER, SPOILED, TEXT, Grid
 from unicone.io.tables.table import Layout
 
 _UNIT = re.compile(r"[(\[].*[)\]]|[-%1]?|.m|a\.?u\.?|counts|.*(?:/[^\d\s]+\d?|-1)", re.IGNORECASE)
+_DAMAGED = re.compile(r"^#[A-Z/0]+[!?]|^\d\S*$|\s[-+]?\d[\d.,]*$")
 # So many rows show what the body is like.
 _ROWS = 5
 # A shorter count is common in data.
@@ -173,8 +174,10 @@ class _Above:
                 return ([""] * short + grid.labels(row, slice(None)))[: grid.kinds.shape[1]]
         named = self.numeric[self.numeric > used[0]]
         named = named[np.argmax(grid.kinds[row, named] != BLANK) :] if named.size else named
-        if short > 0 or (grid.kinds[row, named] != NUMBER).any():
+        numbers = grid.kinds[row, named] == NUMBER
+        if short > 0 or (grid.kinds[row, named] == TEXT).any() or 4 * numbers.sum() < 3 * len(named):
             return None
+        named = named[numbers]
         names = grid.labels(row, slice(None))
         corner, kind = names[used[0]], grid.kinds[row, used[0]]
         line, others = grid.values[row, named], grid.values[below, named].T
@@ -218,6 +221,16 @@ class _Above:
             fits = len(grid.cells.rows[row]) == length and (len(numeric) > 1 or header is None or not row)
             if row != header and (fits or numbers[row] > 2) and spoiled.size:
                 raise grid.not_a_number(row + spoiled[0, 0], numeric[spoiled[0, 1]])
+        # The key of metadata is a word. This would be a damaged label of the body's first row.
+        last = start - 1
+        if (
+            start
+            and last != header
+            and numbers[last] + 1 == len(numeric) > 1
+            and len(grid.cells.rows[last]) == length
+            and _DAMAGED.search(grid.texts[last, opening])
+        ):
+            raise grid.not_a_number(last, opening)
         if header is None and start and grid.cells.separator != " ":
             count, cells = len(grid.cells.rows[start - 1]), grid.texts[self.first, numeric]
             whole = all(text.strip(" -\r").isdigit() for text in cells) and grid.cells.separator == ","

@@ -27,6 +27,7 @@ names_x = _any_of(
     "(?:map|pos|stage)?[ _.]?x(?:[ _.]?(?:pos|coord)[a-z]*)?|lon|long|longitude|easting|col|column"
 )
 names_y = _any_of("(?:map|pos|stage)?[ _.]?y(?:[ _.]?(?:pos|coord)[a-z]*)?|lat|latitude|northing|row|line")
+names_z = _any_of("(?:map|pos|stage)?[ _.]?z|elev|elevation|alt|altitude")
 only_names_axis = _any_of("(?:wave.?[ln]|raman|chemical.?shift|m/z).*")
 names_total = _any_of("(?:grand )?total|sum")
 

@@ -73,7 +73,14 @@ def _columns(grid: Grid, layout: Layout) -> tuple[Columns, list[str]]:
     if cells.middle:
         values = _with_middle(grid, body, values, texts)
         used[~used] = ~np.isnan(values[:, ~used]).all(axis=0)
-    kept = np.flatnonzero(used | np.array(list(map(bool, names[:width])) if names else False))
+    kept = np.flatnonzero(
+        used
+        | np.array(
+            [bool(name) and not headings.names_labels(name) for name in names[:width]]
+            if names and not used.all()
+            else False
+        )
+    )
     if not names and len(kept) > 1 and layout.label_columns is None and kept[0] not in texts:
         counter = is_counter(grid, (body, kept[0]), (body, slice(kept[1], None)), layout.exact)
         if counter is not False and len(values) > 2 and runs.counts(values[:, kept[0]]):
@@ -117,7 +124,11 @@ def _worded(grid: Grid, extent: Extent, layout: Layout) -> list[int]:
             sound &= name is not None or bool(texts[used[:position]].all())
         if not sound and position >= (layout.label_columns or 0):
             advice = f"; if the column is labels, pass `{layout.prefix}label_columns={position + 1}`"
-            raise grid.not_a_number(start + row, column, advice if leads else "")
+            raise grid.not_a_number(
+                start + row,
+                column,
+                advice if leads and column < used[-1] and (not position or not numbers[column]) else "",
+            )
     # Zeros in front make a number a code.
     coded = extent.names and any(
         re.fullmatch(r"0\d+", text) for text in grid.texts[extent.body, used[0]][:50]

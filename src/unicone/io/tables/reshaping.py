@@ -40,17 +40,13 @@ def on_one_axis(spectra: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Float
 def _from_pairs(columns: Columns) -> Table | None:
     """An axis before each spectrum, or before each group of them."""
     values, name = columns.values, columns.name(0)
-    lines = [line[~np.isnan(line)] for line in values.T[:1]]
-    least = 3 if headings.names_axis(name) else runs.LONG
-    if columns.texts or values.shape[1] < 4 or not runs.one_way(lines[0], least):
+    if columns.texts or values.shape[1] < 4 or not _is_axis(columns, 0):
         return None
-    if least > 3 and not runs.is_axis(values[:least, 0], values[:least, 1:2]):
-        return None
-    axes = np.flatnonzero(values[0] == values[0, 0]).tolist()
-    axes = [column for column in axes if np.array_equal(values[:, column], values[:, 0], equal_nan=True)]
+    axes = np.flatnonzero((values[:3] == values[:3, :1]).all(axis=0)).tolist()
+    axes = [c for c in axes if not c or np.array_equal(values[:, c], values[:, 0], equal_nan=True)]
     even = range(0, values.shape[1], 2)
-    # Axes that differ must alternate with the spectra, and be headed alike or be as regular as the first.
-    if values.shape[1] % 2 == 0 and all(_is_twin(columns, column, lines[0], least) for column in even):
+    # Axes that differ must alternate with the spectra.
+    if values.shape[1] % 2 == 0 and all(_is_axis(columns, column) for column in even):
         axes = list(even)
     if len(axes) < 2 or 1 in axes:
         return None
@@ -58,17 +54,20 @@ def _from_pairs(columns: Columns) -> Table | None:
     own = [values[:, axes[np.searchsorted(axes, column) - 1]] for column in kept]
     pairs = [(x[~np.isnan(x)], values[~np.isnan(x), c]) for x, c in zip(own, kept, strict=True)]
     axis, spectra, notes = on_one_axis(pairs)
+    if notes and np.isnan(spectra).all(axis=0).any():
+        raise columns.error("each spectrum has an axis of its own, and they do not overlap")
     note = f"The axis is repeated in {len(axes)} columns, which are not taken as data."
     names = columns.names and [columns.names[column] for column in kept]
     return Table(spectra, axis, names, name if headings.names_axis(name) else "axis", (note, *notes))
 
 
-def _is_twin(columns: Columns, column: int, first: Floats, least: int) -> bool:
-    line, spectrum = columns.values[:, column], columns.values[:, column + 1]
-    line, spectrum = line[~np.isnan(line)], spectrum[~np.isnan(line), None]
-    if not runs.one_way(line, least) or line.min() > first.max() or line.max() < first.min():
-        return False
-    return headings.names_axis(columns.name(column).partition(".")[0]) or bool(runs.is_axis(line, spectrum))
+def _is_axis(columns: Columns, column: int) -> bool:
+    """Whether a column opens as the axis of the next. pandas puts .1 after a repeated heading."""
+    pair = columns.values[:200, column : column + 2]
+    line, spectrum = np.hsplit(pair[~np.isnan(pair[:, 0])], 2)
+    if headings.names_axis(columns.name(column).partition(".")[0]):
+        return runs.one_way(line[:, 0], 3)
+    return len(line) >= runs.LONG and bool(runs.is_axis(line[:, 0], spectrum))
 
 
 def _recurs(line: labels.Labels) -> bool:

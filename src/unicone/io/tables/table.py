@@ -33,9 +33,9 @@ class Layout:
     def header_or_data(self) -> str:
         return f"could be a header (pass `{self.prefix}header=True`) or data (`{self.prefix}header=False`)"
 
-    def labels_or_data(self, position: int) -> str:
-        option = f"{self.prefix}label_columns"
-        return f"could be labels or an axis (pass `{option}={position + 1}`) or data (`{option}={position}`)"
+    def labels_or_data(self, position: int, last: int = 0) -> str:
+        option, count = f"{self.prefix}label_columns", max(position, last) + 1
+        return f"could be labels or an axis (pass `{option}={count}`) or data (`{option}={position}`)"
 
 
 @record
