@@ -136,18 +136,6 @@ def bench_large_chunks():
             yield Row("io.open_data", f"{name}, {values.nbytes / 1e6:,.0f} MB", ours, peer, measure(whole))
 
 
-def bench_tables():
-    frame = pd.DataFrame(sparse_abundances(6, 200_000, 3, seed=41).T, columns=list("abcdef")).round(6)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "table.csv")
-        for name, style in (("CSV", {}), ("CSV with decimal commas", {"sep": ";", "decimal": ","})):
-            frame.to_csv(path, **style)
-            ours = measure(partial(io.read, path, orientation="rows"))
-            yield Row(
-                "read", f"{name}, 200,000 x 6", ours, "pandas", measure(partial(pd.read_csv, path, **style))
-            )
-
-
 def bench_read():
     with tempfile.TemporaryDirectory() as folder:
         for rows in (1, 50, 500):
@@ -160,14 +148,8 @@ def bench_read():
 
 def bench_matrices():
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "H.csv")
-        for n in (100, 50_000, 500_000):
-            H = sparse_abundances(6, n, 3, seed=41)
-            np.savetxt(path, H, delimiter=",")
-            peer = measure(partial(np.loadtxt, path, delimiter=","))
-            yield Row(
-                "io.read_matrix", f"CSV, 6 x {n:,}", measure(partial(io.read_matrix, path)), "loadtxt", peer
-            )
+        n = 500_000
+        H = sparse_abundances(6, n, 3, seed=41)
         scipy.io.savemat(path := Path(folder, "H.mat"), {"H": H})
         peer = measure(partial(scipy.io.loadmat, path))
         yield Row(

@@ -1,4 +1,4 @@
-"""AnnData, as an object or an .h5ad file, without the anndata package. Cells are samples and genes bands."""
+"""AnnData, as an object, an .h5ad file or a Zarr store, without the anndata package."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,7 +21,9 @@ def is_object(value: Any) -> bool:
 
 
 def is_file(location: Location) -> bool:
-    """An .h5ad, or its layout under another name unless a variable is picked."""
+    """An .h5ad, or its layout in a Zarr store, or in HDF5 under another name unless a variable is picked."""
+    if location.path.is_dir():
+        return all((location.path / name).is_dir() for name in ("obs", "var"))
     if location.suffix not in (".h5", ".hdf5") or location.name is not None:
         return location.suffix == ".h5ad"
     with _opened(location) as file:
@@ -61,14 +63,21 @@ def from_file(location: Location) -> Table:
 
 @contextmanager
 def _opened(location: Location) -> Iterator[Any]:
-    import h5py
+    with reading(location):
+        if location.path.is_dir():
+            import zarr
 
-    with reading(location), h5py.File(location.path, "r") as file:
-        yield file
+            yield zarr.open_group(zarr.storage.LocalStore(location.path, read_only=True), mode="r")
+        else:
+            import h5py
+
+            with h5py.File(location.path, "r") as file:
+                yield file
 
 
 def _load(location: Location, dataset: Any) -> np.ndarray:
-    limits.require_credible(location, dataset.nbytes, dataset.id.get_storage_size())
+    stored = dataset.nbytes_stored() if location.path.is_dir() else dataset.id.get_storage_size()
+    limits.require_credible(location, dataset.nbytes, stored)
     limits.require_memory(location, dataset.nbytes)
     return dataset[()]
 

@@ -68,7 +68,11 @@ def as_table(columns: Columns, layout: Layout) -> Table:
     axes = [column for column in aside if others.get(column) == "axis"]
     used, rows = _row_labels(columns, axes or [column for column in keys if column not in place])
     notes = [note for note in leading.values() if note]
-    unused = [column for column in aside if column not in used and (columns.name(column) or column in place)]
+    unused = [
+        column
+        for column in aside
+        if column not in used and (columns.name(column) or column in (*place, *others))
+    ]
     if unused or len(used) > 1:
         names = [columns.name(column) or str(column + 1) for column in (aside if len(used) > 1 else unused)]
         notes.append(f"Columns taken as labels, not as data: {listing(names)}.")
