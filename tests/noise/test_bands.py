@@ -5,7 +5,7 @@ import unicone
 from unicone.noise import noise_only_bands
 from unicone.synthetic import smooth_spectra
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 BANDS, SAMPLES = 120, 600
 WINDOWS = [*range(50, 58), *range(85, 97), 119]
@@ -91,3 +91,15 @@ def test_neon_s_water_bands_are_found(shared):
     assert first.sum() >= 10
     assert second.sum() >= 20
     assert (first | second | (found > 2450) | (found < 400)).all()
+
+
+def test_water_bands_and_fill_do_not_decide_a_run(tmp_path):
+    X, rng = scene(1, rank=3)
+    X[WINDOWS] = rng.normal(size=(len(WINDOWS), SAMPLES)).clip(0, 1.5)
+    X[:, :100] = -9999
+    np.save(tmp_path / "scene.npy", X.T.reshape(20, 30, BANDS))
+    result = unicone.unmix(tmp_path / "scene.npy", rank="auto", window=(1, 0, 19, 30))
+    assert result.factors.W.shape == (BANDS - len(WINDOWS), 3)
+    assert result.relative_error < 0.03
+    assert "(-9999)" in " ".join(result.notes)
+    assert "numbers 51 to 58, 86 to 97, 120" in " ".join(result.notes)

@@ -13,7 +13,7 @@ from unicone._core.sampling import sample_columns
 
 # With fewer, there is no usual band to compare with, or no telling prediction from chance.
 _FEWEST_BANDS = 16
-_FEWEST_SAMPLES = 40
+_FEWEST_SAMPLES = 20
 _MOST_SAMPLES = 1000
 _PREDICTORS = 8
 _FAR_ABOVE = 5
@@ -38,7 +38,7 @@ def noise_only_bands(X: ArrayLike) -> Bools:
     -------
     ndarray of bool
         No band is flagged as noise unless most bands are mostly signal, and there are at least 16 bands
-        and 40 samples.
+        and 20 samples.
 
     Examples
     --------

@@ -12,7 +12,14 @@ FILL_SEEN = "unicone_fill_seen"
 
 
 def notes_of(data: Any) -> tuple[str, ...]:
-    """What was assumed or left out of some data, with what has shown only as its values were read."""
+    """What was assumed or left out of some data, with what has shown only as its values were read.
+
+    Examples
+    --------
+    >>> from unicone import io
+    >>> io.notes_of(io.as_data([[1, -9999, 2], [3, -9999, 4]]))
+    ('Samples with one fill value in every band (-9999) are taken as no data.',)
+    """
     notes = tuple(getattr(data, "attrs", {}).get("notes", ()))
     if seen := getattr(data, "encoding", {}).get(FILL_SEEN):
         values = listing([f"{value:g}" for value in sorted(seen)], 3)
@@ -22,7 +29,14 @@ def notes_of(data: Any) -> tuple[str, ...]:
 
 
 def band_ranges(flags: Bools, wavelengths: Any = None) -> str:
-    """The flagged bands in words, such as "1340 to 1445, 2500 nm" or, counted from 1, "numbers 3 to 5"."""
+    """The flagged bands in words, by their wavelengths or else counted from 1.
+
+    Examples
+    --------
+    >>> from unicone import io
+    >>> io.band_ranges([True, True, False, True], [1340, 1445, 2000, 2500])
+    '1340 to 1445, 2500 nm'
+    """
     places = np.arange(1, len(flags) + 1) if wavelengths is None else np.asarray(wavelengths)
     runs = np.ma.clump_masked(np.ma.masked_array(flags, flags))
     words = [" to ".join(dict.fromkeys(f"{end:.0f}" for end in places[run][[0, -1]])) for run in runs]

@@ -16,8 +16,6 @@ from unicone.io.arrays.sources import Window, read_chunks
 from unicone.io.formats.named.variables import Variable, windowed
 from unicone.io.locations import Location
 
-_METADATA = ("zarr.json", ".zarray", ".zgroup")
-
 
 class _Chunked:
     """zarr spends longer on a chunk than reading it takes, so those of its usual codecs are decoded here."""
@@ -63,10 +61,6 @@ def _compressors(metadata: dict[str, Any]) -> list[str] | None:
 
 
 def list_zarr(location: Location) -> list[Variable]:
-    if not any((location.path / name).is_file() for name in _METADATA):
-        raise location.error(
-            "this is a folder, and not a Zarr store; name a file in it, such as a result's H.npy"
-        )
     import zarr
 
     store = zarr.storage.LocalStore(location.path, read_only=True)
