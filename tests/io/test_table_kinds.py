@@ -129,6 +129,13 @@ def test_a_data_frame_reads_as_its_file_does(text_file, form):
     assert_array_equal(io.as_data(pd.read_csv(text_file(FORMS[form][0]))), X)
 
 
+def test_measurements_that_rise_or_fall_are_not_taken_for_an_axis(text_file, refused):
+    decays = 100 * np.exp(-np.outer(np.linspace(0, 1, 100), [0.4, 3, 2]))
+    assert_array_equal(io.read(text_file(lines(decays))), decays)
+    soil = 900 + np.cumsum(RNG.integers(16, 24, BANDS))
+    refused("could be labels or an axis", io.read, text_file(lines(beside(soil, COUNTS))))
+
+
 def test_spectra_on_axes_of_their_own_are_put_on_one(text_file):
     rows = [[400 + 10 * i, 0.1 * i, *((405 + 10 * i, 7) if i < 9 else ("", ""))] for i in range(12)]
     data = io.read(text_file(lines(["soil", "", "leaf", ""], ["Wavelength (nm)", "Abs"] * 2, rows)))

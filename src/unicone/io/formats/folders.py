@@ -64,9 +64,9 @@ def _together(
 ) -> tuple[np.ndarray, labels.Labels | None, str, tuple[str, ...]]:
     first = max(tables, key=lambda table: len(table.values))
     corner = next((table.corner for table in tables if table.corner), "")
-    if all(
-        len(table.values) == len(first.values) and np.array_equal(table.rows, first.rows) for table in tables
-    ):  # type: ignore[arg-type]
+    sides = [labels.texts(table.rows) for table in tables if table.rows is not None]
+    alike = len(sides) in (0, len(tables)) and all(side == sides[0] for side in sides)
+    if alike and all(len(table.values) == len(first.values) for table in tables):
         return np.hstack([table.values for table in tables]), first.rows, corner, ()
     for table, name in zip(tables, names, strict=True):
         if table.rows is None:
@@ -86,7 +86,6 @@ def _together(
         if (empty := np.isnan(values).all(axis=0)).any():
             raise location.error(f"{names[empty.argmax()]} has no values from {axis[0]:g} to {axis[-1]:g}")
         return values, axis, corner, notes
-    sides = [labels.texts(table.rows) for table in tables if table.rows is not None]
     rows = list({labels.key(label): label for side in sides for label in side}.values())
     values = np.full((len(rows), len(tables)), np.nan)
     for column, (table, side) in enumerate(zip(tables, sides, strict=True)):

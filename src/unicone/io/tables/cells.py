@@ -164,7 +164,7 @@ def _sheet_cells(location: Location, sheet: Any) -> Cells:
     lines, width = [], 0
     for line, row in enumerate(sheet.iter_rows(values_only=True), 1):
         cells = ["" if value is None else value if type(value) is float else str(value) for value in row]
-        if any(type(cell) is float or cell.strip() for cell in cells):
+        if any(str(cell).strip() for cell in cells):
             rows.append(cells)
             lines.append(line)
             width = max(width, len(cells))

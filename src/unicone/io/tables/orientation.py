@@ -97,8 +97,8 @@ def _evidence(table: Table, hints: Hints) -> bool | None:
 
 
 def _are_shares(values: np.ndarray, axis: int) -> bool:
-    """Whether each of many lines adds up to one, as the parts of a sample can."""
-    return values.shape[1 - axis] >= runs.LONG and np.allclose(values.sum(axis=axis), 1, rtol=0, atol=0.025)
+    """Whether nearly all of many lines add up to one, as the parts of a sample can."""
+    return values.shape[1 - axis] >= runs.LONG and np.mean(np.abs(values.sum(axis=axis) - 1) < 0.025) > 0.8
 
 
 def _wavelengths(side: labels.Labels | None, title: str, widths: Any = None) -> dict[str, Any]:

@@ -60,7 +60,7 @@ def _columns(grid: Grid, layout: Layout) -> tuple[Columns, list[str]]:
     if extent.skipped:
         openings = [next(filter(None, map(str.strip, grid.texts[row]))) for row in extent.skipped]
         notes.append(f"Lines skipped as text: {listing([repr(text[:30]) for text in openings], 4)}.")
-    used = grid.kinds[body].any(axis=0)
+    used = np.asarray(grid.kinds[body].any(axis=0))
     lengths = np.array([len(row) for row in cells.rows[body]])
     if lengths.min() <= np.flatnonzero(used)[-1]:
         usual = int(np.argmax(lengths == np.sort(lengths)[len(lengths) // 2]))
@@ -96,7 +96,7 @@ def _columns(grid: Grid, layout: Layout) -> tuple[Columns, list[str]]:
         values if len(kept) == width else values[:, kept],
         names and [names[column] for column in kept],
         {place[column]: text for column, text in texts.items()},
-        None if cells.middle else lambda column: grid.labels(body, kept[column]),
+        None if cells.middle else lambda column: grid.labels(body, int(kept[column])),
     ), notes
 
 

@@ -77,7 +77,7 @@ def _recurs(line: labels.Labels) -> bool:
         (line.count(probe) if isinstance(line, list) else np.count_nonzero(line == probe)) > 1
         for probe in probes
     ]
-    return 2 * sum(again) >= len(again)
+    return bool(2 * sum(again) >= len(again))
 
 
 def _from_long(columns: Columns) -> Table | None:

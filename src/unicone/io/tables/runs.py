@@ -11,6 +11,8 @@ LONG = 8
 # Reflectance stays below the first, even over bright targets, and wavelengths in nm far above it.
 _REFLECTANCE, _NANOMETRES = 10, 100
 _SHORTEST_MICROMETRES = 0.3
+# A measured spectrum does not rise in regular steps over so many bands.
+_BANDS = 120
 # So many lines beside a line show what the table's measurements are like.
 _NEIGHBOURS = 8
 
@@ -26,11 +28,20 @@ def one_way(numbers: Floats, least: int = LONG) -> bool:
 
 
 def regular(numbers: Floats) -> bool:
-    """Whether most steps are of about one size, or else equal to the step before."""
-    steps = np.abs(np.diff(numbers[:: 1 + len(numbers) // 5000]))
-    usual = np.median(steps)
-    alike = np.abs(steps - usual) < 0.3 * usual, np.abs(np.diff(steps)) <= 0.01 * steps[1:]
-    return any(flags.size and flags.mean() >= 0.7 for flags in alike)
+    """Whether most steps are of about one size, or each like the one before."""
+    steps = np.abs(np.diff(numbers[:5000]))
+    return bool(np.mean(np.abs(steps - np.median(steps)) < 0.3 * np.median(steps)) >= 0.7) or _even(
+        numbers, 0.02
+    )
+
+
+def _even(numbers: Floats, share: float) -> bool:
+    """Whether most steps differ from the one before by no more than this share, or than rounding."""
+    numbers = numbers[:5000]
+    steps = np.abs(np.diff(numbers))
+    rounding = next((10.0**-places for places in range(5) if (numbers.round(places) == numbers).all()), 0)
+    slack = np.maximum(share * steps[1:], np.minimum(1.01 * rounding, 0.12 * steps[1:]))
+    return bool(np.mean(np.abs(np.diff(steps)) <= slack) >= 0.8)
 
 
 def whole(numbers: Floats) -> bool:
@@ -74,12 +85,15 @@ def is_axis(line: Floats, others: Floats, *, named: bool = False) -> bool | None
         return True
     if len(line) < LONG:
         return False
+    # Where measurements rise or fall too, only equal steps stand out.
     rivals = [other for other in others.T if one_way(other)]
-    if regular(line) and not (len(rivals) == others.shape[1] and all(map(regular, rivals))):
-        if np.abs(line).max() > 1:
-            return True
-        return None if not named and (line.min() >= _SHORTEST_MICROMETRES or line.min() <= 0) else False
-    return None if np.abs(line).max() > 1 and not rivals else False
+    if rivals:
+        even = _even(line, 1e-4) and sum(_even(rival, 1e-4) for rival in rivals) < others.shape[1]
+    else:
+        even = _even(line, 0.02) or (len(line) >= _BANDS and wavelengths.plausible(line) and regular(line))
+    if np.abs(line).max() > 1 or (even and (np.abs(others) > _REFLECTANCE).any() and not named):
+        return even or (False if rivals else None)
+    return None if even and not named and not 0 < line.min() < _SHORTEST_MICROMETRES else False
 
 
 def is_lattice(first: Floats, second: Floats) -> bool:
