@@ -74,7 +74,7 @@ def smallest_cone(X: Matrix, rank: int, options: VolumeOptions) -> Cone:
 def first_cone(X: Matrix, rank: int) -> tuple[Floats, bool]:
     """The W that a run would start from, and whether X is so clean that it is already the smallest."""
     compressed = compress(X, rank + 1)
-    model = VolumeModel.of(X, compressed, rank, Normalization.ABUNDANCES, None)
+    model = VolumeModel.of(X, compressed, rank, Normalization.ENDMEMBERS, None)
     return usable(start(model, compressed, rank, VolumeOptions().max_iter, None)), model.tail.is_clean
 
 

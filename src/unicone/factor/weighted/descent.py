@@ -1,5 +1,6 @@
 """Alternating weighted steps with momentum, under a penalty that follows the noise."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from unicone.factor.weighted.fit import WeightedFit, WeightedModel
 # Penalties are per sample. This one suits data that fades out at the facets of its cone.
 _SOFT_PENALTY = 0.4
 # The push on a facet of one sample that lies on it, for each deviation that its abundances reach.
-_PUSH = 0.4
+_PUSH = math.sqrt(2 / math.pi)
 # Data that is farther from the fit than its stated noise allows keeps this share of the penalty.
 _UNDER_MISFIT = 1 / 8
 _LEAST_LEVEL = 1e-14
@@ -38,6 +39,10 @@ class WeightedDescent:
     def iterations(self) -> int:
         return len(self.history) - 1
 
+    @property
+    def objective(self) -> float:
+        return self.fit.objective(self.penalty)
+
     def advance(self, steps: int) -> None:
         for _ in range(steps):
             threads.checkpoint()
@@ -48,10 +53,10 @@ class WeightedDescent:
         """Goes on until the objective and the penalty rest."""
         self._revise(calm=False)
         while not self.converged and self.iterations < max_iter:
-            before = self.fit.objective(self.penalty)
+            before = self.objective
             self.advance(min(ROUND, max_iter - self.iterations))
             least = _LEAST_LEVEL * self.fit.model.table.size
-            calm = before - self.fit.objective(self.penalty) <= _CALM * max(self.fit.deviance, least)
+            calm = before - self.objective <= _CALM * max(self.fit.deviance, least)
             self.converged = not self._revise(calm) and calm
         return self
 
@@ -108,7 +113,6 @@ def _balanced(fit: WeightedFit, level: float) -> float:
     used, n = fit.H.any(axis=1), fit.H.shape[1]
     if used.sum() < 2:
         return _SOFT_PENALTY
-    gram = (fit.gram * fit.means * fit.means[:, None])[np.ix_(used, used)] * (fit.model.level / level)
-    deviations = np.sqrt(np.linalg.pinv(gram + np.eye(len(gram)), 1e-30, hermitian=True).diagonal())
-    beyond = np.count_nonzero(fit.H[used] == 0) / (n * (len(gram) - 1))
+    deviations = np.sqrt(np.abs(fit.blurs[used]) * level / (fit.model.level * fit.model.table.surplus))
+    beyond = np.count_nonzero(fit.H[used] == 0) / (n * (used.sum() - 1))
     return max(_SOFT_PENALTY, _PUSH * beyond / float(deviations.mean()))

@@ -4,18 +4,22 @@ The volume is `logdet(I + V'V)`, where V holds each component at its mean abunda
 It does not depend on the scale of a component, and it stops shrinking where a component sinks into the noise.
 """
 
-from functools import cache, cached_property
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from unicone._core import threads
-from unicone._core.arrays import Floats, Ints
+from unicone._core.arrays import Floats
+from unicone._core.compiled.lanes import LANES
 from unicone._core.records import record
+from unicone.factor.weighted.half_step import half_step
 from unicone.factor.weighted.table import WeightedTable
-from unicone.leastsq import nnls_grams, weighted_grams
+from unicone.leastsq import column_pairs, nnls_grams
 
-# Holds an entry of W where it is if no sample has a say in it.
-_ANCHOR = 1e-9
+Result = TypeVar("Result")
+
 _STRIPES = 8
 
 
@@ -28,88 +32,85 @@ class WeightedModel:
     sum_to_one: bool
     level: float = 1.0
 
+    @cached_property
+    def factors(self) -> tuple[Floats, Floats, Floats]:
+        """One over the deviations of the bands and of the samples, and over the variances of the bands."""
+        bands, samples = self.table.scales
+        return 1 / bands, 1 / samples, bands**-2
+
     def normalized(self, W: Floats) -> Floats:
-        if self.sum_to_one:
-            return W
-        return W / ((1 / self.table.scales[0]) @ W + 1e-300)
+        return W if self.sum_to_one else W / (self.factors[0] @ np.abs(W) + 1e-300)
 
 
 class WeightedFit:
-    """A normalized W with its H. For counts, H is one scoring step from the fit `near`."""
+    """A normalized W with its H, in the table's blocks. For counts, H is one scoring step from `near`."""
 
     def __init__(self, model: WeightedModel, W: Floats, near: "WeightedFit | None", penalty: float) -> None:
         table, self.model, self.W = model.table, model, W
-        bands, samples = table.scales
-        self.H = H = np.empty((W.shape[1], table.shape[1]))
-        before = table.margins if near is None else (near.W, near.H)
-        # The volume grows with the mean abundances, which is a price on each of them.
-        prices = None if near is None or model.sum_to_one else penalty / len(samples) * near.slopes[:, None]
+        (_, samples, precisions), r, n = model.factors, W.shape[1], table.shape[1]
+        pairs, prices = column_pairs(W).T, np.zeros((r, r + 1))
+        if near is not None:
+            # The volume grows with the mean abundances, which is a price on each of them.
+            prices[:, r] = near.slopes * (-penalty / n)
 
-        def solve(index: int) -> float:
+        def solve(index: int) -> tuple[Floats, float, Floats]:
             block, part = table.blocks[index], table.parts[index]
-            weights, weighted = block.weights(before[0], before[1][:, part])
-            correlations = W.T @ weighted
-            if prices is not None:
-                correlations -= prices / samples[part]
-            start = None if near is None else near.H[:, part]
-            grams = weighted_grams(W, weights)
-            H[:, part] = nnls_grams(grams, correlations, start=start, sum_to_one=model.sum_to_one)
-            return block.deviance(W, H[:, part])
+            before = (table.margins[0], table.margins[1][:, part]) if near is None else (near.W, near.parts[index])
+            weights, weighted = block.weights(*before)
+            grams, correlations = pairs @ weights, W.T @ weighted
+            if model.sum_to_one:
+                H = nnls_grams(grams, correlations, start=near and before[1], sum_to_one=True)
+            else:
+                H = np.full(correlations.shape, 1e-100) if near is None else before[1].copy()
+                half_step(grams, correlations, prices, samples[part], 0, H, _work(r))
+            return H, block.deviance(W, H), H @ samples[part]
 
-        self.deviance = sum(threads.run(solve, range(len(table.blocks))))
-        self.means = H @ (1 / samples) / (len(samples) * model.level**0.5)
-        if model.sum_to_one:
-            self.means = np.full(len(H), self.means.mean())
-        even = W / bands[:, None]
-        self.gram = even.T @ even
-        values, vectors = np.linalg.eigh(self.gram * self.means * self.means[:, None])
-        values = np.maximum(values, 0.0)
-        self.volume, self._inverse = float(np.log1p(values).sum()), vectors / (1 + values) @ vectors.T
+        self.parts, deviances, sums = zip(*_each(solve, len(table.blocks)), strict=True)
+        self.deviance, means = sum(deviances), sum(sums) / (n * model.level**0.5)
+        means = np.full(r, means.mean()) if model.sum_to_one else means
+        gram, squares = (W.T * precisions) @ W, means * means[:, None]
+        spread = gram * squares
+        # The share that is added to the diagonal keeps it invertible.
+        spread.flat[:: r + 1] = spread.diagonal() * (1 + 1e-14) + 1
+        inverse = np.linalg.inv(spread)
+        self.volume, self._bound = float(np.linalg.slogdet(spread)[1]), inverse * squares
+        #: The variance that noise gives each abundance, over the square of its mean.
+        self.blurs = inverse.diagonal()
+        #: Half the derivative of the volume in each mean abundance.
+        self.slopes = (gram * inverse) @ means / model.level**0.5
+
+    @cached_property
+    def H(self) -> Floats:  # noqa: N802
+        return np.hstack(self.parts)
 
     def objective(self, penalty: float) -> float:
         return self.deviance + penalty * self.volume
 
-    @cached_property
-    def slopes(self) -> Floats:
-        """Half the derivative of the volume in each mean abundance."""
-        return (self.gram * self._inverse) @ self.means / self.model.level**0.5
-
     def improved(self, penalty: float) -> Floats:
         """The best W for this H, under the quadratic bound on the volume. A column never vanishes."""
-        table, known, W = self.model.table, self.model.known, self.W
-        rows, columns = pairs(W.shape[1] - known)
+        model, W, r = self.model, self.W, self.W.shape[1]
+        blocks = model.table.blocks
 
-        def of_stripe(first: int) -> Floats:
-            sums = np.zeros((len(rows) + W.shape[1] - known, len(W)))
-            for block, part in zip(table.blocks[first::_STRIPES], table.parts[first::_STRIPES], strict=True):
+        def of_stripe(first: int) -> tuple[Floats, Floats]:
+            grams, correlations = np.zeros((r * (r + 1) // 2, len(W))), np.zeros((r, len(W)))
+            for block, H in zip(blocks[first::_STRIPES], self.parts[first::_STRIPES], strict=True):
                 threads.checkpoint()
-                H = self.H[:, part]
                 weights, weighted = block.weights(W, H)
-                if known:
-                    weighted = weighted - weights * (W[:, :known] @ H[:known])
-                sums[: len(rows)] += weighted_grams(H[known:].T, weights.T)
-                sums[len(rows) :] += H[known:] @ weighted.T
-            return sums
+                grams += column_pairs(H.T).T @ weights.T
+                correlations += H @ weighted.T
+            return grams, correlations
 
-        stripes = threads.run(of_stripe, range(min(_STRIPES, len(table.blocks))))
-        sums = sum(stripes[1:], stripes[0])
-        grams, correlations, free = sums[: len(rows)], sums[len(rows) :], W[:, known:].T
-        bound = penalty * self._inverse * self.means * self.means[:, None]
-        precisions = table.scales[0] ** -2
-        grams += bound[rows + known, columns + known, None] * precisions
-        if known:
-            correlations -= bound[known:, :known] @ W[:, :known].T * precisions
-        anchor = _ANCHOR * grams[rows == columns]
-        grams[rows == columns] += anchor
-        correlations += anchor * free
-        best = nnls_grams(grams, correlations, start=free)
-        better = W.copy()
-        better[:, known:] = np.where(best.any(axis=1), best.T, free.T)
-        return self.model.normalized(better)
+        grams, correlations = map(sum, zip(*_each(of_stripe, min(_STRIPES, len(blocks))), strict=True))
+        best, bound = W.T.copy(), np.zeros((r, r + 1))
+        bound[:, :r] = penalty * self._bound
+        half_step(grams, correlations, bound, model.factors[2], model.known, best, _work(r))
+        return model.normalized(np.where(best.any(axis=1), best.T, W))
 
 
-@cache
-def pairs(r: int) -> tuple[Ints, Ints]:
-    """The row and column of each entry of a packed Gram matrix."""
-    rows, columns = np.triu_indices(r)
-    return rows, columns
+def _work(r: int) -> Floats:
+    return np.empty((2 * r * (r + 2), LANES))
+
+
+def _each(function: Callable[[int], Result], count: int) -> list[Result]:
+    """A small table is one piece, and takes so little time that a pool's overhead would show."""
+    return [function(0)] if count == 1 else threads.run(function, range(count))

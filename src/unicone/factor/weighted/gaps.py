@@ -6,7 +6,6 @@ from unicone._core import checks, threads
 from unicone._core.arrays import Floats, Matrix
 from unicone._core.columns import dense_columns
 from unicone.factor.compress import compress
-from unicone.factor.weighted.fit import pairs
 from unicone.factor.weighted.table import WeightedTable
 from unicone.leastsq import weighted_grams
 from unicone.noise import NoiseModel
@@ -29,18 +28,11 @@ def evened(table: WeightedTable, rank: int) -> Matrix:
     bands, samples = table.scales
     if table.size == len(bands) * len(samples) and table.noise.entries is None:
         return checks.matrix("X", table.X / (table.unit * bands[:, None]) / samples)
-    pieces = [_even(table, index) for index in range(len(table.blocks))]
+    pieces = [table.even(index) for index in range(len(table.blocks))]
     basis, coordinates = _subspace(table, rank)
     for (values, weights), part in zip(pieces, table.parts, strict=True):
         values += (basis @ coordinates[:, part] - values) * (1 - np.sqrt(np.minimum(weights, 1)))
     return np.hstack([values for values, _ in pieces])
-
-
-def _even(table: WeightedTable, index: int) -> tuple[Floats, Floats]:
-    """The entries and the weights of one block, over the scales."""
-    block, part, (column, row) = table.blocks[index], table.parts[index], table.margins
-    scales = np.outer(table.scales[0], table.scales[1][part])
-    return block.values / scales, block.weights(column, row[:, part])[0] * scales**2
 
 
 def _subspace(table: WeightedTable, rank: int) -> tuple[Floats, Floats]:
@@ -48,7 +40,7 @@ def _subspace(table: WeightedTable, rank: int) -> tuple[Floats, Floats]:
 
     Each is shrunk by its ratio of noise to signal, which keeps a sample with few entries near the others.
     """
-    values, weights = map(np.hstack, zip(*(_even(table, i) for i in range(len(table.blocks))), strict=True))
+    values, weights = map(np.hstack, zip(*(table.even(i) for i in range(len(table.blocks))), strict=True))
     weighted, shares = weights * values, np.minimum(weights, 1)
     typical = (shares * values).sum(axis=1, keepdims=True) / (shares.sum(axis=1, keepdims=True) + 1e-300)
     compressed = compress(typical + shares * (values - typical), rank)
@@ -71,7 +63,7 @@ def _regressed(A: Floats, B: Floats, weights: Floats, weighted: Floats, variance
     moments = B @ B.T / B.shape[1]
     values, vectors = np.linalg.eigh(moments)
     root = vectors * np.sqrt(np.maximum(values, 0))
-    A, (rows, columns) = A @ root, pairs(len(B))
+    A, (rows, columns) = A @ root, np.triu_indices(len(B))
 
     def solve(part: slice) -> Floats:
         grams = np.empty((part.stop - part.start, len(B), len(B)))

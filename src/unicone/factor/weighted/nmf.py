@@ -16,7 +16,7 @@ from unicone.factor.minvol import Cone, Convergence, MinVolStatus, Normalization
 from unicone.factor.weighted.descent import ROUND, WeightedDescent
 from unicone.factor.weighted.fit import WeightedModel
 from unicone.factor.weighted.sparse_counts import factor_sparse_counts, suits_sparse_counts
-from unicone.factor.weighted.starts import best_start, cone_start
+from unicone.factor.weighted.starts import cone_start, random_start, swapped
 from unicone.factor.weighted.table import WeightedTable
 from unicone.noise import NoiseModel, checked_noise, noise_from_residuals
 
@@ -115,9 +115,13 @@ def _descend(
         model = _with_dispersion(model, W)
     penalty = None if options.penalty is None else options.penalty * model.table.total
     run = WeightedDescent(model, W, penalty)
-    if options.restarts or not (warm or (is_clean and not model.known)):
-        run = best_start(run, known, penalty, options.restarts, options.seed)
-    return run.finish(options.max_iter)
+    best = (run if warm or is_clean else swapped(run, penalty)).finish(options.max_iter)
+    rng = np.random.default_rng(options.seed)
+    for _ in range(options.restarts):
+        run = WeightedDescent(model, random_start(model, known, rank, rng), penalty)
+        run = swapped(run, penalty).finish(options.max_iter)
+        best = run if run.fit.objective(best.penalty) < best.objective else best
+    return best
 
 
 def _with_dispersion(model: WeightedModel, W: Floats) -> WeightedModel:

@@ -20,7 +20,7 @@ _PIECE = 1 << 15
 # A multiplicative update cannot revive a zero, so entries are held above a floor, which sinks at this pace.
 _FIRST_FLOOR, _LOW_FLOOR, _LAST_FLOOR, _SINKING = 0.2, 1e-3, 1e-9, 0.8
 _CALM, _ROUND = 2e-4, 8
-_ROTATIONS = 40
+_ROTATIONS, _EVENING = 40, 0.5
 
 
 def suits_sparse_counts(X: Matrix, noise: NoiseModel) -> bool:
@@ -99,7 +99,7 @@ def factor_sparse_counts(
 def _topics(X: Matrix, rank: int, known: Floats) -> Floats:
     """The profiles of groups of samples, found by rotating the singular vectors until they are sparse."""
     totals = X.sum(axis=1)
-    scaled = (X / np.sqrt(totals + totals.mean())[:, None]).tocsc()
+    scaled = (X / (totals + totals.mean())[:, None] ** _EVENING).tocsc()
     vectors = directions(compress(scaled, rank).coordinates.T)
     loadings = vectors
     for _ in range(_ROTATIONS):

@@ -1,46 +1,70 @@
-"""Where the weighted descent begins: a cone found without weights, and random ones that race it."""
+"""Where the weighted descent begins, and how it leaves a poor local minimum."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from unicone._core import threads
 from unicone._core.arrays import Floats
 from unicone._core.sampling import sample_indices
+from unicone.factor.compress import compress
 from unicone.factor.metrics import directions
 from unicone.factor.minvol import first_cone
 from unicone.factor.weighted.descent import ROUND, WeightedDescent
-from unicone.factor.weighted.fit import WeightedModel
+from unicone.factor.weighted.fit import WeightedFit, WeightedModel
 from unicone.factor.weighted.gaps import evened
 
-# The race is run on this many entries, or on this many samples for each component if that is more.
-_RACE_ENTRIES, _RACE_SAMPLES = 1 << 17, 50
-# Entries times rank times starts. Small tables have the most local minima, and can afford the most starts.
-_RACE_WORK, _FEWEST_STARTS, _MOST_STARTS = 1 << 19, 2, 12
+# Swaps are tried on this many entries, or on this many samples for each component if that is more.
+_TRIAL_ENTRIES, _TRIAL_SAMPLES = 1 << 16, 50
+_MOST_TRIALS, _FINALISTS = 6, 2
+# A swap must lower the objective by this share of it.
+_CLEAR_GAIN = 2e-3
 
 
-def best_start(
-    first: WeightedDescent, known: Floats, penalty: float | None, restarts: int, seed: int
-) -> WeightedDescent:
-    """The winner of a race between `first` and random starts, of which a third go on after each lap."""
-    model, rng, cone = first.fit.model, np.random.default_rng(seed), first.fit.W
-    table, (m, n), rank = model.table, model.table.shape, cone.shape[1]
-    index = sample_indices(
-        n, max(_RACE_ENTRIES // m, _RACE_SAMPLES * rank), including=first.fit.H.argmax(axis=1)
-    )
-    track = model if len(index) == n else replace(model, table=table.columns(index))
-    count = int(np.clip(_RACE_WORK // (m * len(index) * rank), _FEWEST_STARTS, _MOST_STARTS)) + restarts
-    column, row = table.margins
+def swapped(first: WeightedDescent, penalty: float | None) -> WeightedDescent:
+    """The run from the start of `first`, after every swap that helps.
+
+    In a poor minimum, two components share one job and another job is left undone. So each of the weakest is
+    replaced in turn by what the fit misses most, and the best of those runs takes over if it is better.
+    """
+    model, (m, n) = first.fit.model, first.fit.model.table.shape
+    most = max(_TRIAL_ENTRIES // m, _TRIAL_SAMPLES * len(first.fit.H))
+    index, best, share = sample_indices(n, most, including=first.fit.H.argmax(axis=1)), first, penalty
+    if len(index) < n:
+        share = penalty and penalty * len(index) / n
+        best = WeightedDescent(replace(model, table=model.table.columns(index)), first.fit.W, share)
+    best.advance(2 * ROUND)
+    for _ in range(len(first.fit.H)):
+        trials = [WeightedDescent(best.fit.model, W, share) for W in _swaps(best.fit)]
+        finalists = _ranked([best, *_ranked(trials, ROUND)[:_FINALISTS]], ROUND)
+        if finalists[0].objective > (1 - _CLEAR_GAIN) * best.objective:
+            break
+        best = finalists[0]
+    return best if len(index) == n else WeightedDescent(model, best.fit.W, penalty)
+
+
+def _ranked(runs: list[WeightedDescent], steps: int) -> list[WeightedDescent]:
+    for run in runs:
+        run.advance(steps)
+    return sorted(runs, key=lambda run: run.objective)
+
+
+def _swaps(fit: WeightedFit) -> list[Floats]:
+    """W with the leading direction of the residuals in place of each of its weakest components."""
+    table, known = fit.model.table, fit.model.known
+    pieces = zip(table.blocks, fit.parts, strict=True)
+    residuals = np.hstack([(block.values - fit.W @ H) * np.sqrt(block.weights(fit.W, H)[0]) for block, H in pieces])
+    missed = compress(residuals, 1).basis[:, 0]
+    missed = (np.maximum(missed * np.sign((missed**3).sum()), 0) + 0.01) * table.scales[0]
+    if fit.model.sum_to_one:
+        missed = missed * (fit.W.sum(axis=0).mean() / missed.sum())
+    weakest = known + np.argsort(-fit.blurs[known:], kind="stable")[:_MOST_TRIALS]
+    return [np.where(np.arange(fit.W.shape[1]) == k, missed[:, None], fit.W) for k in weakest]
+
+
+def random_start(model: WeightedModel, known: Floats, rank: int, rng: np.random.Generator) -> Floats:
+    column, row = model.table.margins
     typical = (column + 1e-9 * column.mean()) * np.abs(row).mean()
-    starts = [
-        np.hstack([known, typical * rng.exponential(size=(m, rank - model.known))]) for _ in range(count)
-    ]
-    share = None if penalty is None else penalty * len(index) / n
-    runs = [WeightedDescent(track, W, share) for W in (cone, *starts)]
-    while len(runs) > 1:
-        threads.run(lambda run: run.advance(ROUND + ROUND // 2), runs)
-        runs = sorted(runs, key=lambda run: run.fit.objective(run.penalty))[: (len(runs) + 1) // 3]
-    return runs[0] if track is model else WeightedDescent(model, runs[0].fit.W, penalty)
+    return np.hstack([known, typical * rng.exponential(size=(len(column), rank - model.known))])
 
 
 def cone_start(model: WeightedModel, known: Floats, rank: int) -> tuple[Floats, bool]:

@@ -144,3 +144,15 @@ class WeightedTable:
             for logs, known in logarithms()
         ]
         return np.exp(bands), np.exp(np.concatenate(samples))
+
+    def even(self, index: int) -> tuple[Floats, Floats]:
+        """The entries and the weights of one block, over the scales."""
+        block, part, (column, row) = self.blocks[index], self.parts[index], self.margins
+        scales = np.outer(self.scales[0], self.scales[1][part])
+        return block.values / scales, block.weights(column, row[:, part])[0] * scales**2
+
+    @cached_property
+    def surplus(self) -> float:
+        """The weight of a typical sample, beside what the scales alone would give it."""
+        weights = np.concatenate([self.even(index)[1].mean(axis=0) for index in range(len(self.blocks))])
+        return float(np.median(weights)) or 1.0
