@@ -55,7 +55,9 @@ class WeightedFit:
 
         def solve(index: int) -> tuple[Floats, float, Floats]:
             block, part = table.blocks[index], table.parts[index]
-            before = (table.margins[0], table.margins[1][:, part]) if near is None else (near.W, near.parts[index])
+            before = (
+                (table.margins[0], table.margins[1][:, part]) if near is None else (near.W, near.parts[index])
+            )
             weights, weighted = block.weights(*before)
             grams, correlations = pairs @ weights, W.T @ weighted
             if model.sum_to_one:

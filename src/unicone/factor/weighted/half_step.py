@@ -77,4 +77,9 @@ def half_step(
             if largest(changes) == 0.0:
                 break
         for i in range(fixed, r):
-            write(unknowns[i], c, n, if_greater(load(work, solution + i, 0), 0.0, load(work, solution + i, 0), 0.0))
+            write(
+                unknowns[i],
+                c,
+                n,
+                if_greater(load(work, solution + i, 0), 0.0, load(work, solution + i, 0), 0.0),
+            )

@@ -19,8 +19,10 @@ _MOST_FILLED, _FEWEST_ENTRIES = 0.1, 1 << 20
 _PIECE = 1 << 15
 # A multiplicative update cannot revive a zero, so entries are held above a floor, which sinks at this pace.
 _FIRST_FLOOR, _LOW_FLOOR, _LAST_FLOOR, _SINKING = 0.2, 1e-3, 1e-9, 0.8
-_CALM, _ROUND = 2e-4, 8
-_ROTATIONS, _EVENING = 40, 0.5
+_CALM, _ROUND = 1e-4, 8
+_ROTATIONS = 40
+# The start has a spare component for each so many, and they compete for so many steps.
+_FOR_EACH_SPARE, _TRIAL_STEPS = 3, 16
 
 
 def suits_sparse_counts(X: Matrix, noise: NoiseModel) -> bool:
@@ -71,14 +73,34 @@ def factor_sparse_counts(
 
     X = csc_array(X).astype(np.float64) / gain
     X.eliminate_zeros()
-    fixed, total = known.shape[1], X.sum()
-    W = np.hstack([known, _topics(X, rank, known)]) if init is None else init
+    W = _start(X, rank, known) if init is None else init
+    W, H, deviances, converged = _descend(X, W, known.shape[1], init is None, max_iter)
+    return W, H * gain, np.outer(deviances, [1 / X.sum(), 0, 0]), converged
+
+
+def _start(X: Matrix, rank: int, known: Floats) -> Floats:
+    """The components that tell the most about their samples, after a short fit of more than are wanted."""
+    fixed = known.shape[1]
+    more = max(min(rank + (rank - fixed - 2) // _FOR_EACH_SPARE, *X.shape), rank)
+    W = np.hstack([known, _topics(X, more, known)])
+    if more == rank:
+        return W
+    W, H, _, _ = _descend(X, W, fixed, True, _TRIAL_STEPS)
+    shares = X.sum(axis=1)[:, None] / X.sum()
+    gains = H.sum(axis=1) * (W * np.log(divided(W, shares) + 1e-300)).sum(axis=0)
+    return np.delete(W, fixed + np.argsort(gains[fixed:])[: more - rank], axis=1)
+
+
+def _descend(
+    X: Matrix, W: Floats, fixed: int, cold: bool, max_iter: int
+) -> tuple[Floats, Floats, list[float], bool]:
+    rank, total = W.shape[1], X.sum()
     bands = _Side(X.T.tocsc(), divided(W, W.sum(axis=0)))
     samples = _Side(X, np.repeat(X.sum(axis=0)[:, None] / rank, rank, axis=1))
     # A band that no start reaches would have a count but no mean.
     bands.values[:] = np.maximum(bands.values, _LAST_FLOOR * bands.totals / total)
-    floor, converged = _FIRST_FLOOR if init is None else _LOW_FLOOR, fixed == rank
-    for _ in range(1 if init is None and not converged else _ROUND):
+    floor, converged = _FIRST_FLOOR if cold else _LOW_FLOOR, fixed == rank
+    for _ in range(1 if cold and not converged else _ROUND):
         samples.update(bands, floor * samples.totals / rank, 0, False)
     deviances = [samples.deviance()]
     with progress.task("Fitting the counts") as advance:
@@ -92,14 +114,13 @@ def factor_sparse_counts(
             floor, recent = max(floor * _SINKING, _LAST_FLOOR), deviances[-1 - _ROUND :]
             converged = floor < _LOW_FLOOR and len(recent) > _ROUND and recent[0] <= (1 + _CALM) * recent[-1]
             advance(1)
-    history = np.outer(deviances, [1 / total, 0, 0])
-    return bands.values.copy(), samples.values.T * gain, history, converged
+    return bands.values.copy(), samples.values.T.copy(), deviances, converged
 
 
 def _topics(X: Matrix, rank: int, known: Floats) -> Floats:
     """The profiles of groups of samples, found by rotating the singular vectors until they are sparse."""
     totals = X.sum(axis=1)
-    scaled = (X / (totals + totals.mean())[:, None] ** _EVENING).tocsc()
+    scaled = (X / np.sqrt(totals + totals.mean())[:, None]).tocsc()
     vectors = directions(compress(scaled, rank).coordinates.T)
     loadings = vectors
     for _ in range(_ROTATIONS):

@@ -52,7 +52,9 @@ def _swaps(fit: WeightedFit) -> list[Floats]:
     """W with the leading direction of the residuals in place of each of its weakest components."""
     table, known = fit.model.table, fit.model.known
     pieces = zip(table.blocks, fit.parts, strict=True)
-    residuals = np.hstack([(block.values - fit.W @ H) * np.sqrt(block.weights(fit.W, H)[0]) for block, H in pieces])
+    residuals = np.hstack(
+        [(block.values - fit.W @ H) * np.sqrt(block.weights(fit.W, H)[0]) for block, H in pieces]
+    )
     missed = compress(residuals, 1).basis[:, 0]
     missed = (np.maximum(missed * np.sign((missed**3).sum()), 0) + 0.01) * table.scales[0]
     if fit.model.sum_to_one:
