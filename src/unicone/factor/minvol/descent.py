@@ -8,6 +8,7 @@ from unicone._core import progress, threads
 from unicone._core.records import record
 from unicone.factor.minvol.alternating import Alternating
 from unicone.factor.minvol.fit import VolumeFit
+from unicone.factor.minvol.model import VolumeModel
 from unicone.factor.minvol.newton import Newton
 from unicone.factor.minvol.penalties import Fixed, Rule
 from unicone.factor.minvol.result import Convergence, MinVolStatus
@@ -15,7 +16,7 @@ from unicone.factor.minvol.result import Convergence, MinVolStatus
 LARGEST_PENALTY = 1e9
 _NEWTON_WORK = 1 << 17
 _RETREATS = 6
-_CALM_STEPS = 2
+_CALM_STEPS, _WARMING_STEPS = 2, 8
 _NEAR_TARGET = 0.98
 
 
@@ -41,7 +42,8 @@ def descend(fit: VolumeFit, rule: Rule, max_iter: int, penalty: float | None = N
             gain, fit = fit.gain(better, penalty), better
             history.append((fit.squared_error, fit.logdet, penalty))
             advance(1)
-            calm = gain <= method.tolerance * fit.excess + rule.resolution * penalty
+            slack = rule.negligible(fit, penalty) if isinstance(method, Newton) else 0.0
+            calm = gain <= method.tolerance * fit.excess + rule.resolution * penalty + slack
             following = min(rule.following(fit, penalty, 0.0 if calm else gain), guard.ceiling)
             if (calm or following != penalty) and guard.objects_to(fit, penalty):
                 fit, method, following = guard.sound, _method(fit), min(following, guard.ceiling)
@@ -69,11 +71,23 @@ def _status(fit: VolumeFit, limit: float) -> MinVolStatus:
     return MinVolStatus.CONVERGED
 
 
+def warmed(fit: VolumeFit, penalty: float) -> VolumeFit:
+    """The fit after a few alternating steps. Far from a minimum they gain as much as Newton's, for less."""
+    method = Alternating()
+    for _ in range(_WARMING_STEPS):
+        fit = method.step(fit, penalty)
+    return fit
+
+
 def _method(fit: VolumeFit) -> Newton | Alternating:
+    return Newton() if suits_newton(fit.model) else Alternating()
+
+
+def suits_newton(model: VolumeModel) -> bool:
     """A Newton step costs the sixth power of the rank. The better the rank explains the data, the more of
     that it repays, because the facets are then so stiff that alternating steps stall.
     """
-    (m, r), model = fit.W.shape, fit.model
+    m, r = model.X.shape[0], model.tail.rank
     if not model.shows_noise:
         # Any matrix is explained by its full rank, so that is no sign of a cone.
         highest_rank = 16
@@ -83,7 +97,7 @@ def _method(fit: VolumeFit) -> Newton | Alternating:
         highest_rank = 20
     else:
         highest_rank = min(12, math.isqrt(_NEWTON_WORK // m))
-    return Newton() if r <= highest_rank else Alternating()
+    return r <= highest_rank
 
 
 class _RankGuard:

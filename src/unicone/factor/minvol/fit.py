@@ -3,7 +3,7 @@
 import numpy as np
 
 from unicone._core.arrays import Floats
-from unicone._core.columns import combine, length, project, residual_norms
+from unicone._core.columns import length, residual_norms
 from unicone.factor.minvol.model import VolumeModel
 from unicone.factor.minvol.result import Normalization
 from unicone.leastsq import nnls_gram
@@ -19,7 +19,7 @@ class VolumeFit:
         self.model = model
         if model.normalization is Normalization.ENDMEMBERS:
             W = W / W.sum(axis=0)
-        gram, correlations = W.T @ W, project(W, model.X, model.unit)
+        gram, correlations = W.T @ W, model.correlations(W)
         H = nnls_gram(gram, correlations, start=start, sum_to_one=model.sum_to_one)
         if model.normalization is Normalization.ABUNDANCES:
             shares = np.where(H.any(axis=1), len(H) * H.mean(axis=1), 1.0)[:, None]
@@ -71,7 +71,7 @@ class VolumeFit:
             mixed = self.H @ response.T
             weights, square = weights - response, square - mixed - mixed.T
         gradient = self.W @ square
-        gradient -= combine(model.X, weights, model.unit)
+        gradient -= model.combinations(weights)
         if model.normalization is Normalization.ENDMEMBERS:
             gradient -= penalty * self.leverage
         return gradient

@@ -3,7 +3,8 @@
 import math
 from functools import cached_property
 
-from unicone._core.arrays import Matrix
+from unicone._core.arrays import Floats, Matrix
+from unicone._core.columns import combine, project
 from unicone._core.records import record
 from unicone.factor.compress import Compressed
 from unicone.factor.minvol.result import Normalization
@@ -19,6 +20,7 @@ class VolumeModel:
 
     Fits see `X / unit`, whose entries have a root mean square of `1 / m`. A column of W then sums to about
     one under every normalization, so an offset means the same in each. `tail` is that of `X / norm`.
+    With `leading`, products with X go through those of its singular vectors, which is quicker but not exact.
     """
 
     X: Matrix
@@ -26,6 +28,7 @@ class VolumeModel:
     tail: Tail
     normalization: Normalization
     given_offset: float | None = None
+    leading: Compressed | None = None
 
     @classmethod
     def of(
@@ -33,6 +36,18 @@ class VolumeModel:
     ) -> "VolumeModel":
         tail = Tail.of(compressed.energies / compressed.total, 1.0, X.shape[0], X.shape[1], rank)
         return cls(X, compressed.unit * math.sqrt(compressed.total), tail, normalization, offset)
+
+    def correlations(self, W: Floats) -> Floats:
+        """`W' X / unit`."""
+        if self.leading is None:
+            return project(W, self.X, self.unit)
+        return (W.T @ self.leading.basis * (self.leading.unit / self.unit)) @ self.leading.coordinates
+
+    def combinations(self, H: Floats) -> Floats:
+        """`X H' / unit`."""
+        if self.leading is None:
+            return combine(self.X, H, self.unit)
+        return self.leading.basis @ (self.leading.coordinates @ H.T * (self.leading.unit / self.unit))
 
     @cached_property
     def total(self) -> float:
@@ -57,6 +72,11 @@ class VolumeModel:
     def shows_noise(self) -> bool:
         """Whether a singular value is left beyond the rank, to measure the noise by."""
         return self.tail.rank < min(self.tail.m, self.tail.n)
+
+    @property
+    def has_misfit(self) -> bool:
+        """Whether X goes on beyond the rank with more than noise, so that no cone is the true one."""
+        return self.shows_noise and not (self.tail.is_clean or self.tail.is_white)
 
     @property
     def offset(self) -> float:

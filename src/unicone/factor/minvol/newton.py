@@ -69,12 +69,12 @@ class _Quadratic:
         # Damping counts the distance that each facet moves, as if every column lay on all of them.
         normals = R @ fit.gram_inverse * fit.heights
         across = normals @ normals.T + np.diag(np.where(np.arange(p) < r, 1e-9, 1.0))
-        root = _kron(np.linalg.cholesky(across), np.linalg.cholesky(ridged(fit.moments + 1e-6 * self.B)))
-        hessian = _convexified(hessian, root, self.constraints, damping)
+        roots = np.linalg.cholesky(across), np.linalg.cholesky(ridged(fit.moments + 1e-6 * self.B))
+        hessian = _convexified(hessian, roots, self.constraints, damping)
         self.B_inverse = np.linalg.inv(self.B)
         self.coupling = hessian - _kron(np.eye(p), self.B)
         self.free_response = _kron(np.eye(p), self.B_inverse)
-        self.free_system = self.free_response @ hessian
+        self.free_system = (self.B_inverse @ hessian.reshape(p, r, -1)).reshape(p * r, -1)
 
     def minimum(self, gradient: Floats) -> Floats:
         """The best move, by exchanging whole sets of entries between zero and free."""
@@ -125,11 +125,13 @@ def _kron(A: np.ndarray, B: np.ndarray) -> Floats:
     return (A[:, None, :, None] * B[:, None]).reshape(len(A) * len(B), -1)
 
 
-def _convexified(hessian: Floats, root: Floats, constraints: Floats, damping: float) -> Floats:
-    """The Hessian on the allowed moves, with its eigenvalues in the metric `root root'` made positive."""
-    whiten = np.linalg.inv(root)
-    allowed = np.linalg.qr(whiten @ constraints.T, mode="complete")[0][:, len(constraints) :]
-    moves = whiten.T @ allowed
-    values, vectors = np.linalg.eigh(moves.T @ hessian @ moves)
-    directions = root @ allowed @ vectors
-    return (directions * (np.abs(values) + damping)) @ directions.T
+def _convexified(
+    hessian: Floats, roots: tuple[Floats, Floats], constraints: Floats, damping: float
+) -> Floats:
+    """The Hessian on the allowed moves, with positive eigenvalues in the metric of these two roots."""
+    root, whiten = _kron(*roots), _kron(*map(np.linalg.inv, roots))
+    barred = np.linalg.qr(whiten @ constraints.T)[0]
+    whiten -= barred @ (barred.T @ whiten)
+    values, vectors = np.linalg.eigh(whiten @ hessian @ whiten.T)
+    directions = root @ (vectors - barred @ (barred.T @ vectors)) * np.sqrt(np.abs(values) + damping)
+    return directions @ directions.T

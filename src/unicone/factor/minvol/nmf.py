@@ -1,6 +1,7 @@
 """Minimum volume under equal weights: the choice among starts, and the return to the data's units."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,15 +12,18 @@ from unicone._core.errors import InputError
 from unicone._core.records import record
 from unicone._core.sampling import sample_indices
 from unicone.factor.auto.exact import NEARLY_EXACT, polished
-from unicone.factor.compress import compress
-from unicone.factor.minvol.descent import Descent, descend
+from unicone.factor.compress import Compressed, compress
+from unicone.factor.minvol.descent import Descent, descend, suits_newton, warmed
+from unicone.factor.minvol.fit import VolumeFit
 from unicone.factor.minvol.model import VolumeModel
 from unicone.factor.minvol.penalties import Fixed, Noise, Rule, Target
 from unicone.factor.minvol.result import Convergence, Normalization
 from unicone.factor.minvol.starts import first_fit, start, usable
 
 _PAPER_OFFSET = 0.1
-_SAMPLE_COLUMNS = 1 << 14
+# The leading singular vectors served if the error in them is right to this share of what can be gained.
+_FAITHFUL = 0.05
+_SAMPLE_COLUMNS, _SPARE_DIRECTIONS = 1 << 14, 8
 
 
 @record
@@ -53,16 +57,16 @@ def smallest_cone(X: Matrix, rank: int, options: VolumeOptions) -> Cone:
         X = X.astype(np.float64, copy=False)
     new_rule, offset, max_iter = _rule(options), options.offset, options.max_iter
     offset = _PAPER_OFFSET if offset is None and new_rule is not Noise else offset
-    compressed, rng = compress(X, rank + 1), np.random.default_rng(options.seed)
+    compressed, rng = compress(X, rank + _SPARE_DIRECTIONS), np.random.default_rng(options.seed)
     model = VolumeModel.of(X, compressed, rank, options.normalization, offset)
     W = (
         start(model, compressed, rank, max_iter, None)
         if options.init is None
         else _in_units(model, options.init)
     )
-    best = _run(model, W, new_rule, max_iter)
+    best = _run(model, compressed, W, new_rule, max_iter)
     for _ in range(options.restarts):
-        other = _run(model, start(model, compressed, rank, max_iter, rng), new_rule, max_iter)
+        other = _run(model, compressed, start(model, compressed, rank, max_iter, rng), new_rule, max_iter)
         if _is_better(other, best, new_rule().limit):
             best = other
     W = best.fit.W * model.unit
@@ -92,12 +96,26 @@ def _in_units(model: VolumeModel, W: Floats) -> Floats:
     return W / model.unit
 
 
-def _run(model: VolumeModel, W: Floats, new_rule: Callable[[], Rule], max_iter: int) -> Descent:
-    """Descends from W. With many columns, most of the way is covered on a sample of them."""
-    fit, penalty = first_fit(model, W), None
+def _run(
+    model: VolumeModel, compressed: Compressed, W: Floats, new_rule: Callable[[], Rule], max_iter: int
+) -> Descent:
+    """Descends from W, on the leading singular vectors of X for as long as they tell the same story."""
+    if not (new_rule().is_free and model.has_misfit and suits_newton(model) and max_iter):
+        return _in_stages(first_fit(model, W), new_rule, max_iter)
+    fit = first_fit(replace(model, leading=compressed), W)
+    rough = _in_stages(warmed(fit, new_rule().first(fit)), new_rule, max_iter)
+    fit = VolumeFit(model, rough.fit.W, rough.fit.H)
+    if abs(fit.squared_error - rough.fit.squared_error) < _FAITHFUL * fit.excess:
+        return replace(rough, fit=fit)
+    return descend(fit, new_rule(), max_iter, rough.penalty)
+
+
+def _in_stages(fit: VolumeFit, new_rule: Callable[[], Rule], max_iter: int) -> Descent:
+    """With many columns, most of the way is covered on a sample of them."""
+    model, W, penalty = fit.model, fit.W, None
     if model.X.shape[1] > 2 * _SAMPLE_COLUMNS and not model.tail.is_clean:
         sample = _sample(model, fit.H)
-        rough = descend(first_fit(sample, W), new_rule(), max_iter)
+        rough = descend(first_fit(sample, W * (model.unit / sample.unit)), new_rule(), max_iter)
         nearer = first_fit(model, rough.fit.W * (sample.unit / model.unit))
         # A sample can miss a rare source, and what it gives is then no better a start.
         if rough.fit.has_full_rank and fit.gain(nearer, rough.penalty) > 0:

@@ -17,8 +17,8 @@ _USUAL_SLOPE = 1.3
 # The logdet is at its floor if a doubled penalty shrinks W by less than this share.
 _FLOOR = 2e-4
 # The weakest direction collapses at a penalty of about a fifth of its share of the data.
-_SAFE_SHARE = 0.05
-_EXACT = 1e-16
+_SAFE_SHARE = 0.04
+_EXACT, _PLAIN_TOLERANCE = 1e-16, 5e-4
 # Fewer zeros than this in a row of H vary too much to tell noise by.
 _TELLING_ZEROS = 40
 _LEAST_MASS = 0.1
@@ -30,6 +30,8 @@ class Rule(ABC):
     limit = math.inf
     #: A change of the logdet this small counts as none.
     resolution = 1e-11
+    #: Whether the answer only has to be as good as the data, and not a given problem's exact minimum.
+    is_free = False
 
     @abstractmethod
     def first(self, fit: VolumeFit) -> float:
@@ -39,10 +41,16 @@ class Rule(ABC):
         """The penalty for the next step, after one that lowered the objective by `gain`."""
         return penalty
 
+    def negligible(self, fit: VolumeFit, penalty: float) -> float:
+        """A gain of one Newton step that other samples of the same scene would not bear out."""
+        if not (self.is_free and fit.model.has_misfit):
+            return 0.0
+        return penalty * fit.rank**3 / fit.H.shape[1] if penalty else _PLAIN_TOLERANCE * fit.squared_error
+
 
 class Fixed(Rule):
     def __init__(self, penalty: float) -> None:
-        self._penalty = penalty
+        self._penalty, self.is_free = penalty, penalty == 0
 
     def first(self, fit: VolumeFit) -> float:
         return self._penalty
@@ -101,6 +109,8 @@ class Noise(Rule):
     Where the spectrum does not show the noise, the zeros of H do. A tenth of the penalty leaves a third of
     them or more if the data ends sharply at the facets, and a sixth or fewer in the tail of Gaussian noise.
     """
+
+    is_free = True
 
     def __init__(self) -> None:
         self._last_penalty, self._last_zeros, self._in_tail = 0.0, 0, False

@@ -7,11 +7,11 @@ import numpy as np
 from unicone._core.arrays import Floats, Ints
 from unicone._core.columns import dense_columns
 from unicone.factor.compress import Compressed
-from unicone.factor.minvol.descent import descend
+from unicone.factor.minvol.descent import descend, suits_newton
 from unicone.factor.minvol.fit import VolumeFit
 from unicone.factor.minvol.model import VolumeModel
 from unicone.factor.minvol.penalties import Noise
-from unicone.factor.separable.extremes import snpa
+from unicone.factor.separable.extremes import snpa, spa
 
 # The whitened cone is this narrow, so that it lies well inside the orthant and `W >= 0` does not bind.
 _APERTURE = 0.02
@@ -34,7 +34,11 @@ def start(
     """Columns chosen by SNPA, grown to a minimum-volume cone where the data is clean. `rng` varies them."""
     if model.tail.is_clean and rank > 1:
         return _whitened_solution(model, compressed, rank, max_iter, rng)
-    return dense_columns(model.X, _extremes(compressed.coordinates, rank, rng)) / model.unit
+    Y = compressed.coordinates[: rank + 1]
+    # With more extremes than the rank, Newton's steps lead as far from SPA's choice, which is quicker.
+    is_rough = model.has_misfit and suits_newton(model) and rng is None
+    chosen = spa(Y, rank) if is_rough else _extremes(Y, rank, rng)
+    return dense_columns(model.X, chosen) / model.unit
 
 
 def _extremes(Y: Floats, rank: int, rng: np.random.Generator | None) -> Ints:

@@ -82,7 +82,7 @@ class WeightedFit:
         self.slopes = (gram * inverse) @ means / model.level**0.5
 
     @cached_property
-    def H(self) -> Floats:  # noqa: N802
+    def H(self) -> Floats:
         return np.hstack(self.parts)
 
     def objective(self, penalty: float) -> float:

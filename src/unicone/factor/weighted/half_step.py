@@ -23,7 +23,7 @@ def half_step(
     unknowns: Floats,
     work: Floats,
 ) -> None:
-    """Minimizes `h'Gh / 2 - c'h` over each nonnegative column h of `unknowns`, but for its first `fixed` rows.
+    """Minimizes `h'Gh / 2 - c'h` over each column `h >= 0` of `unknowns`, but for its first `fixed` rows.
 
     `grams` are packed upper triangles. `shared` is `[G c]` for all columns, added times each one's scale.
     `work` has `2r (r + 2)` rows of lanes.
