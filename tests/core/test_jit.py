@@ -56,3 +56,27 @@ def test_an_index_that_points_at_older_code_is_not_believed(tmp_path):
     (newer,) = tmp_path.glob("__pycache__/caller*.2.nbc")
     newer.write_bytes(older.read_bytes())
     assert run(tmp_path) == (42, 1)
+
+
+AHEAD = """
+import pathlib, time, caller, job
+from unicone._core import threads
+from unicone._core.compiled.ahead import compiled_ahead
+end = time.monotonic() + 30
+with threads.limit({}), compiled_ahead(job.mark):
+    caller.twice()
+    while {} and not pathlib.Path("marked").exists():
+        time.sleep(0.01)
+"""
+
+
+def test_a_helper_starts_only_when_there_is_something_to_compile_and_a_core_for_it(tmp_path):
+    (tmp_path / "job.py").write_text("def mark():\n    open('marked', 'w').close()\n")
+    here = "import os, sys; sys.path.insert(0, os.getcwd())\n"
+    refuse = "import subprocess, numba; subprocess.Popen = None\n"
+    write(tmp_path, 1)
+    assert run(tmp_path, here + refuse + AHEAD.format(1, False)) == (2, 1)
+    assert run(tmp_path, here + refuse + AHEAD.format(2, False)) == (2, 0)
+    write(tmp_path, 21)
+    assert run(tmp_path, here + AHEAD.format(2, "time.monotonic() < end")) == (42, 1)
+    assert (tmp_path / "marked").exists()

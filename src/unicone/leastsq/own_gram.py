@@ -173,9 +173,8 @@ def solve_own_gram(
         vectors[ANSWER, i, 0] = 0.0
     scalars = vectors[_SCALARS]
     scalars[0, 0], scalars[1, 0] = max(norm, peak), UNSOLVED
-    # A literal offset of 0 would compile the solver a second time.
     solve_columns(
         work, support, gram, gram[:0], norms[:r], rows, vectors[_DATA, :r], scalars[0],
-        start[:r], sum_to_one, l1, vectors[ANSWER], scalars[1], len(gram[:0]),
+        start[:r], sum_to_one, l1, vectors[ANSWER], scalars[1], 0,
     )  # fmt: skip
     return scalars[1, 0] != UNSOLVED

@@ -10,6 +10,7 @@ import numba
 from numba.core.caching import FunctionCache
 
 from unicone._core import progress
+from unicone._core.compiled.ahead import start_helper
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -43,6 +44,9 @@ def kernel(
             no_cfunc_wrapper=True,
             _nrt=allocates,
         )
+        # Numba would compile a callee again for each constant that it is passed.
+        resolve = dispatcher.get_call_template
+        dispatcher.get_call_template = lambda args, kws: resolve(tuple(map(numba.types.unliteral, args)), kws)
         # With no writable cache folder Numba raises; each process then compiles for itself.
         with suppress(RuntimeError):
             dispatcher._cache = _CalleeAwareCache(function)
@@ -66,6 +70,7 @@ class _CalleeAwareCache(FunctionCache):
         compiled = super().load_overload(sig, target_context)
         if compiled is None:
             progress.announce_compilation()
+            start_helper()
         return compiled
 
     def save_overload(self, sig: Any, data: Any) -> None:

@@ -113,7 +113,10 @@ def _fit(
             for _ in range(0 if sum_to_one else rescalings):
                 _pulls(atoms, lines, state, n, c, small, True)
             _pulls(atoms, lines, state, n, c, small, False)
-            fall = _newton_goal(space, atoms, lines, state, indices[1], n, sum_to_one)
+            moving = _quadratic_model(space, atoms, lines, state, indices[1], n, sum_to_one)
+            if moving and not solve_own_gram(space, moving, n, 0.0, False, 0.0, RIDGE):
+                break
+            fall = _set_goal(space[3], state, indices[1, :moving], sum_to_one)
             if not fall < math.inf:
                 break
             rescalings = 1 if fall > 10.0 * small else 0
@@ -177,10 +180,10 @@ def _pulls(
 
 
 @kernel(inner=True, allocates=False)
-def _newton_goal(
+def _quadratic_model(
     space: GramSpace, atoms: Floats, lines: Floats, state: Floats, members: Ints, n: int, sum_to_one: bool
-) -> float:
-    """Minimizes the quadratic model into `_GOAL`. Returns the fall that its slope promises, or NaN.
+) -> int:
+    """Sets up NNLS on the `members` that are in use or are pulled in, and returns their number.
 
     A sum of one is kept by its multiplier and a stiff spring, and then restored by scaling.
     """
@@ -211,9 +214,13 @@ def _newton_goal(
             gram[i, j] += spring
             vectors[PRODUCTS, i, 0] += (1.0 - RIDGE) * gram[i, j] * state[_NOW, members[j]]
             vectors[PRODUCTS, j, 0] += (1.0 - RIDGE) * gram[i, j] * now
-    # `size < 0` is False, which as a literal would compile the solver a second time.
-    if size and not solve_own_gram(space, size, n, 0.0, size < 0, 0.0, RIDGE):
-        return math.nan
+    return size
+
+
+@kernel(inner=True, allocates=False)
+def _set_goal(vectors: Floats, state: Floats, members: Ints, sum_to_one: bool) -> float:
+    """Puts the model's minimum in `_GOAL`, and returns the fall that the slope promises on the way there."""
+    size = len(members)
     mass, fall = 0.0 if sum_to_one else 1.0, 0.0
     for i in range(size if sum_to_one else 0):
         mass += vectors[ANSWER, i, 0]
