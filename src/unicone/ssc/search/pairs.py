@@ -4,7 +4,7 @@ The weights of greatest entropy are `N_jk = exp(h_j' Y h_k)`, where Y minimises 
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -69,11 +69,10 @@ class _Entropy:
         self.shares /= total
         return self.log_total - np.vdot(self.target, Y), self.C.T @ mixed / total - self.target
 
-    def preconditioner(self) -> Callable[[Floats], Floats]:
-        """The Hessian is roughly the Kronecker square of the columns' second moment. This inverts that."""
+    def whitening(self) -> Floats:
+        """The Hessian is roughly the Kronecker square of the columns' second moment. This whitens that."""
         moment = (self.C.T * self.shares) @ self.C
-        whitening = np.linalg.inv(moment + 1e-9 * np.eye(len(moment)))
-        return lambda G: whitening @ G @ whitening
+        return np.linalg.inv(np.linalg.cholesky(moment + 1e-9 * np.eye(len(moment)))).T
 
 
 def _greatest_entropy(C: Floats, clock: Clock) -> Floats | None:
@@ -88,7 +87,7 @@ def _greatest_entropy(C: Floats, clock: Clock) -> Floats | None:
             # The verifier counts each pair once, so its weights sum to `ordered_pairs`.
             Y = (minimizer.point + minimizer.point.T) / 2
             return (Y + (math.log(2 * ordered_pairs) - entropy.log_total)) * (1 - np.eye(r))
-        moved = minimizer.advance(entropy.preconditioner(), 1e-13)
-        if not moved or minimizer.value < math.log(ordered_pairs) - 0.1:
+        minimizer.precondition(entropy.whitening())
+        if not minimizer.advance(1e-13) or minimizer.value < math.log(ordered_pairs) - 0.1:
             return None
     return None

@@ -8,7 +8,7 @@ Of the weights that leave a definite remainder `R = Q - sum w_jk sym(a_j a_k')`,
 Where there are no such weights, Y grows without bound, along the moments of the points that stand in the way.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from unicone.ssc.certificate import Leaf
 from unicone.ssc.clock import Clock
 from unicone.ssc.search.quasi_newton import Minimizer
 from unicone.ssc.search.regions.relaxation import Unproved
-from unicone.ssc.search.regions.violations import gather_violations
+from unicone.ssc.search.regions.remainder import MISFIT, TRACE, VALUE, gather_violations, measure_remainder
 from unicone.ssc.verifier.bounded import MOST_LEAF_ENTRIES, leaf_is_proof
 
 _MOST_STEPS, _STEPS_PER_PRECONDITIONER = 120, 6
@@ -29,7 +29,7 @@ _THINNEST = 0.01
 # A piece that is merely too wide ends with `<Q, Y>` well below this share of the trace of Y.
 _EDGE = -0.02
 _APEX_MISFIT = 0.02
-_BLOCK_ROWS = 128
+_BLOCK_ROWS = 192
 # The trace of the first Y, over `barrier * r`. Y grows readily, but is slow to shrink.
 _COLD, _WARM = 0.15, 4
 
@@ -38,46 +38,44 @@ def descend(A: Floats, apex: int, guess: Floats | None, clock: Clock) -> Leaf | 
     """Tries to prove `{x : Ax >= 0}`, as `relax` does. `guess` is the moments of the piece's parent."""
     r, dual = A.shape[1], _Dual(A, apex, guess, clock)
     start, size = (np.eye(r) + 6 / r, _COLD) if guess is None else (guess, _WARM)
-    minimizer = Minimizer(dual.evaluate, start * (size * dual.barrier * r / np.trace(start)))
-    tolerated = _APEX_MISFIT
+    start = dual.basis.T @ start @ dual.basis * (size * dual.barrier * r / np.trace(start))
+    minimizer, tolerated = Minimizer(dual.evaluate, start), _APEX_MISFIT
     for step in range(_MOST_STEPS):
-        Y = minimizer.point
-        misfit = np.linalg.norm(dual.R * (1 - dual.block))
-        if misfit < tolerated and dual.factor(dual.R) is not None:
+        if dual.figures[MISFIT] < tolerated:
             if dual.counts.sum() / 2 * r > MOST_LEAF_ENTRIES:
                 dual.barrier *= 4
-                minimizer = Minimizer(dual.evaluate, 2 * Y)
+                minimizer = Minimizer(dual.evaluate, 2 * minimizer.point)
+                minimizer.precondition(*dual.preconditioner())
                 continue
-            leaf = dual.leaf(Y)
+            leaf = dual.leaf(minimizer.point)
             if leaf is not None and leaf_is_proof(A, apex, leaf):
                 return leaf
-            tolerated = misfit / 4
-        if np.trace(Y * dual.block) * _THINNEST > dual.barrier * r:
+            tolerated = dual.figures[MISFIT] / 4
+        if dual.figures[TRACE] * _THINNEST > dual.barrier * r:
             break
         if step % _STEPS_PER_PRECONDITIONER == 0:
-            precondition = dual.preconditioner()
-        if not minimizer.advance(precondition, 1e-5 * dual.barrier * r):
+            minimizer.precondition(*dual.preconditioner())
+        if not minimizer.advance(1e-5 * dual.barrier * r):
             break
-    moments = minimizer.point / np.trace(minimizer.point * dual.block)
-    if not dual.definite:
-        moments[apex, apex] = 0
-    return Unproved(moments, bool(np.vdot(dual.Q, moments) > _EDGE), None)
+    Y = minimizer.point
+    Y[-1, -1] = 0
+    moments = dual.basis @ Y @ dual.basis.T / np.trace(Y)
+    return Unproved(moments, bool(moments.sum() - 1 > _EDGE), None)
 
 
 class _Dual:
-    """The function of Y, and what its last evaluation found: the remainder R and each row's pairs.
+    """The function of Y, and what its last evaluation found: `figures`, and how many pairs each row is in.
 
-    A piece that a cut parts from its apex may use every product, and all of R must be `definite`. In any
-    other, a product needs a factor that is zero at the apex, and R must be zero outside its `block`.
+    A product needs a factor that is zero at the apex, which `basis` makes the last coordinate. A piece that a
+    cut parts from its apex gets a `definite` leaf, and a spare last coordinate where all rows are zero.
     """
 
     def __init__(self, A: Floats, apex: int, guess: Floats | None, clock: Clock) -> None:
         r = A.shape[1]
         self.A, self.apex, self.clock, self.definite = A, apex, clock, bool(A[:, apex].min() < 0)
-        self.Q, self.barrier = 1 - np.eye(r), (r / _UNIT_BARRIER_RANK) ** 2
-        kept = (np.arange(r) != apex) | self.definite
-        self.block, self._padding = np.outer(kept, kept) * 1.0, np.diag(1.0 - kept)
-        leading = (A[:, apex] == 0) | self.definite
+        self.barrier, self.figures = (r / _UNIT_BARRIER_RANK) ** 2, np.array([0, 0, np.inf])
+        self.basis = np.eye(r, r + 1) if self.definite else np.roll(np.eye(r), -1 - apex, axis=1)
+        leading = A @ self.basis[:, -1] == 0
         order = np.argsort(~leading, kind="stable")
         self.order = order[A[order].any(axis=1)]
         self.blocks = threads.blocks(int(leading[self.order].sum()), _BLOCK_ROWS)
@@ -85,38 +83,25 @@ class _Dual:
         spread = np.eye(r) - 0.9 / r if guess is None else guess * (r / np.trace(guess))
         rows = A[self.order]
         self.scales = ((rows @ spread) * rows).sum(axis=1) ** -0.5
-        self.B = rows * self.scales[:, None]
+        self.B = rows @ self.basis * self.scales[:, None]
         self._single = self.B.astype(np.float32)
-
-    def factor(self, M: Floats) -> Floats | None:
-        """The Cholesky factor of M's block, if that is definite."""
-        from scipy.linalg.lapack import dpotrf
-
-        factor, failed = dpotrf(M * self.block + self._padding, lower=True)
-        return None if failed or not np.isfinite(factor[-1, -1]) else factor
+        self._squares = np.stack([self.basis.T @ (1 - np.eye(r)) @ self.basis] * 4)
 
     def evaluate(self, Y: Floats) -> tuple[float, Floats]:
-        from scipy.linalg.lapack import dtrtri
-
-        if (factor := self.factor(Y)) is None:
-            return np.inf, Y
-        B, squares = self.B, 0.0
-        mixed, self.counts = np.zeros_like(B), np.zeros(len(B))
+        B, squares, gradient = self.B, 0.0, np.zeros(Y.shape)
+        mixed, self.counts = np.zeros(B.shape), np.zeros(len(B))
         for start, products in self._products(Y):
             squares += gather_violations(products, B[start:], mixed[start:], self.counts[start:])
-        form, root = B.T @ mixed, dtrtri(factor, lower=True)[0]
-        self.R, self.inverse = self.Q - (form + form.T) / 2, root.T @ root * self.block
-        value = squares / 2 + np.vdot(self.Q, Y) - 2 * self.barrier * np.log(factor.diagonal()).sum()
-        return value, self.R - self.barrier * self.inverse
+        if not measure_remainder(B, mixed, Y, self.barrier, self._squares, gradient, self.figures):
+            return np.inf, gradient
+        return squares / 2 + self.figures[VALUE], gradient
 
-    def preconditioner(self) -> Callable[[Floats], Floats]:
+    def preconditioner(self) -> tuple[Floats, Floats]:
         """The Hessian is roughly a sum of two Kronecker squares, which one basis makes diagonal."""
-        from scipy.linalg import eigh
-
-        moment = (self.B.T * self.counts) @ self.B / np.sqrt(2 * self.counts.sum() + 1)
-        values, V = eigh(self.inverse, moment + 1e-3 * np.eye(len(moment)), check_finite=False)
-        gains = 1 / (1 + self.barrier * np.outer(values, values))
-        return lambda G: V @ (V.T @ G @ V * gains) @ V.T
+        moment = (self.B.T * self.counts) @ self.B / np.sqrt(self.counts.sum() + 1)
+        whitening = np.linalg.inv(np.linalg.cholesky(moment + 1e-3 * np.eye(len(moment))))
+        values, V = np.linalg.eigh(whitening @ self._squares[2] @ whitening.T)
+        return whitening.T @ V, 1 / (1 + self.barrier * np.outer(values, values))
 
     def leaf(self, Y: Floats) -> Leaf | None:
         """The weights at Y, for the rows of A, corrected so that nothing remains at the apex."""
@@ -134,10 +119,10 @@ class _Dual:
 
     def _products(self, Y: Floats) -> Iterator[tuple[int, Matrix]]:
         """`B Y B'` from its diagonal on, in blocks. Single precision serves, as any weights will do."""
-        single = Y.astype(np.float32)
+        left = self._single @ Y.astype(np.float32)
         for block in self.blocks:
             self.clock.check()
-            yield block.start, self._single[block] @ single @ self._single[block.start :].T
+            yield block.start, left[block] @ self._single[block.start :].T
 
 
 def _restored(A: Floats, apex: int, first: Ints, second: Ints, weights: Floats) -> Floats:
