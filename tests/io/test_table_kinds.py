@@ -136,6 +136,12 @@ def test_measurements_that_rise_or_fall_are_not_taken_for_an_axis(text_file, ref
     refused("could be labels or an axis", io.read, text_file(lines(beside(soil, COUNTS))))
 
 
+def test_a_long_gap_at_the_end_hides_no_header(text_file):
+    rows = beside(SHIFTS, [*X[:9].tolist(), *[[""] * SAMPLES] * 15])
+    data = io.read(text_file(lines(["", *NAMES], rows)), orientation="columns")
+    assert_array_equal(data[:10], [*X[:9], [np.nan] * SAMPLES])
+
+
 def test_spectra_on_axes_of_their_own_are_put_on_one(text_file):
     rows = [[400 + 10 * i, 0.1 * i, *((405 + 10 * i, 7) if i < 9 else ("", ""))] for i in range(12)]
     data = io.read(text_file(lines(["soil", "", "leaf", ""], ["Wavelength (nm)", "Abs"] * 2, rows)))

@@ -142,7 +142,8 @@ def _leading(columns: Columns, layout: Layout) -> Iterator[tuple[int, str]]:
         if not verdict:
             return
         keys += found
-        plain = len(found) > 1 or (columns.names and not name) or (headings.names_bands(name) and not before)
+        obvious = (columns.names and not name) or (headings.names_bands(name) and not before)
+        plain = len(found) > 1 or (obvious and not exact)
         note = (
             f"Column {span}, is taken as labels; if it is data, pass `{layout.prefix}label_columns={column}`."
         )

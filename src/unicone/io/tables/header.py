@@ -17,6 +17,7 @@ from unicone.io.tables.table import Layout
 
 _UNIT = re.compile(r"[(\[].*[)\]]|[-%1]?|.m|a\.?u\.?|counts|.*(?:/[^\d\s]+\d?|-1)", re.IGNORECASE)
 _DAMAGED = re.compile(r"^#[A-Z/0]+[!?]|^\d\S*$|\s[-+]?\d[\d.,]*$")
+_HEADER = "Line {} is taken as the header; if it is data, pass `{}header=False`."
 # So many rows show what the body is like.
 _ROWS = 5
 # A shorter count is common in data.
@@ -38,7 +39,10 @@ def find_extent(grid: Grid, layout: Layout) -> Extent:
     if not numbered.size:
         raise grid.location.error("it holds no numbers")
     valued = (grid.kinds == NUMBER) | (grid.kinds == GAP)
-    tail = valued[numbered[-_ROWS:]].sum(axis=0)
+    # The last rows may have gaps, as where spectra end at different bands.
+    last = [row for row in numbered[-200:] if len(grid.cells.rows[row]) == len(grid.cells.rows[numbered[-1]])]
+    counts = valued[last].sum(axis=1)
+    tail = valued[last][2 * counts > counts.max()][-_ROWS:].sum(axis=0)
     end = _end(grid, valued)
     top, numeric = _top(grid, np.flatnonzero(2 * tail >= tail.max()), end)
     first = top + int(np.argmax(valued[top:end, numeric].sum(axis=1)))
@@ -50,9 +54,8 @@ def find_extent(grid: Grid, layout: Layout) -> Extent:
         for row in range(max(top - 1, 0), first + 1):
             if names := above.numbered(row):
                 header, start = row, row + 1
-                note = f"Line {grid.cells.lines[row]} is taken as the header; if it is data, pass "
-                note += f"`{layout.prefix}header=False`."
-                note = "" if layout.header or not names[0] or headings.names_labels(names[0]) else note
+                plain = not layout.exact and (not names[0] or headings.names_labels(names[0]))
+                note = "" if plain or layout.header else _HEADER.format(grid.cells.lines[row], layout.prefix)
                 break
     above.require_nothing_lost(header, start, top)
     skipped = [row for row in (*range(start), *range(end, len(valued))) if row != header]
@@ -88,11 +91,8 @@ def _end(grid: Grid, valued: np.ndarray) -> int:
         text = grid.texts[end, filled[0]].strip()
         alone = len(filled) == 1 and (grid.kinds[end - 1] != BLANK).sum() > 1
         # An unclosed quotation mark gathers the rest of the file into one cell.
-        if (
-            "\n" in text
-            or SPOILED.fullmatch(text)
-            or not (alone or lines[end] > lines[end - 1] + 1 or text[0] == "#")
-        ):
+        damaged = "\n" in text or SPOILED.fullmatch(text)
+        if damaged or not (alone or lines[end] > lines[end - 1] + 1 or text[0] == "#"):
             raise grid.not_a_number(end, filled[-1])
     return end
 
@@ -175,7 +175,8 @@ class _Above:
         named = self.numeric[self.numeric > used[0]]
         named = named[np.argmax(grid.kinds[row, named] != BLANK) :] if named.size else named
         numbers = grid.kinds[row, named] == NUMBER
-        if short > 0 or (grid.kinds[row, named] == TEXT).any() or 4 * numbers.sum() < 3 * len(named):
+        unfit = short > 0 or (short and grid.kinds[row, used[0]] == TEXT)
+        if unfit or (grid.kinds[row, named] == TEXT).any() or 4 * numbers.sum() < 3 * len(named):
             return None
         named = named[numbers]
         names = grid.labels(row, slice(None))
@@ -183,8 +184,6 @@ class _Above:
         line, others = grid.values[row, named], grid.values[below, named].T
         axis = runs.is_axis(line, others)
         verdict: bool | None
-        if kind == TEXT and short:
-            return None
         if layout.header or not named.size:
             verdict = bool(layout.header)
         elif kind == BLANK:
@@ -223,13 +222,8 @@ class _Above:
                 raise grid.not_a_number(row + spoiled[0, 0], numeric[spoiled[0, 1]])
         # The key of metadata is a word. This would be a damaged label of the body's first row.
         last = start - 1
-        if (
-            start
-            and last != header
-            and numbers[last] + 1 == len(numeric) > 1
-            and len(grid.cells.rows[last]) == length
-            and _DAMAGED.search(grid.texts[last, opening])
-        ):
+        full = start and numbers[last] + 1 == len(numeric) > 1 and len(grid.cells.rows[last]) == length
+        if full and last != header and _DAMAGED.search(grid.texts[last, opening]):
             raise grid.not_a_number(last, opening)
         if header is None and start and grid.cells.separator != " ":
             count, cells = len(grid.cells.rows[start - 1]), grid.texts[self.first, numeric]
@@ -313,4 +307,4 @@ class _Above:
             return True
         if word or (ids and line.min() > 1):
             return None if word or exact or len(line) < runs.LONG else True
-        return None if exact and axis else False if exact else axis
+        return (None if axis else False) if exact else axis

@@ -4,7 +4,6 @@ import dataclasses
 import itertools
 import re
 from contextlib import suppress
-from fractions import Fraction
 
 import numpy as np
 
@@ -73,23 +72,30 @@ def _columns(grid: Grid, layout: Layout) -> tuple[Columns, list[str]]:
     if cells.middle:
         values = _with_middle(grid, body, values, texts)
         used[~used] = ~np.isnan(values[:, ~used]).all(axis=0)
-    kept = np.flatnonzero(
-        used
-        | np.array(
-            [bool(name) and not headings.names_labels(name) for name in names[:width]]
-            if names and not used.all()
-            else False
-        )
-    )
-    if not names and len(kept) > 1 and layout.label_columns is None and kept[0] not in texts:
-        counter = is_counter(grid, (body, kept[0]), (body, slice(kept[1], None)), layout.exact)
-        if counter is not False and len(values) > 2 and runs.counts(values[:, kept[0]]):
-            if counter is None:
-                raise grid.location.error(f"its first column counts the rows, and {layout.labels_or_data(0)}")
-            texts[kept[0]] = values[:, kept[0]].astype(np.int64)
+    # An empty column with a name is a sample or a band that has no values.
+    for column in np.flatnonzero(~used) if names else ():
+        used[column] = bool(names and names[column] and not headings.names_labels(names[column]))
+    kept = np.flatnonzero(used)
+    first = kept[0]
+    if (
+        not names
+        and len(kept) > 1
+        and layout.label_columns is None
+        and len(values) > 2
+        and runs.counts(values[:, first])
+    ):
+        counter = is_counter(grid, (body, first), (body, slice(kept[1], None)), layout.exact)
+        if counter is None:
+            raise grid.location.error(f"its first column counts the rows, and {layout.labels_or_data(0)}")
+        if counter:
+            texts[first] = values[:, first].astype(np.int64)
             notes.append("The first column counts the rows, and is left out.")
+        elif layout.exact:
+            notes.append(
+                "The first column is kept as data; if it only counts the rows, pass `label_columns=1`."
+            )
     if layout.exact and (np.abs(values) >= 2**53).any():
-        values = _unrounded(grid, body, values, worded)
+        values = _unrounded(grid, body, values, [column for column in kept if column not in worded])
     place = {column: position for position, column in enumerate(kept.tolist())}
     return Columns(
         grid.location.shown,
@@ -111,24 +117,20 @@ def _worded(grid: Grid, extent: Extent, layout: Layout) -> list[int]:
         row = int(np.argmax(kinds[:, column] == TEXT))
         name = extent.names[column] if extent.names else None
         position = int(np.searchsorted(used, column))
-        leads = bool(texts[used[:position]].all()) or (position < 4 and not numbers[column])
+        leads, mostly = texts[used[:position]].all(), texts[column] > numbers[column]
         if not position and name is not None:
-            sound = texts[column] > numbers[column] or not name or headings.names_labels(name)
+            sound = mostly or not name or headings.names_labels(name)
             sound |= texts[column] == 1 and headings.names_total(cells[-1].strip())
-        elif name is not None and position < 4 and cells[row].strip().rstrip("+").isdigit():
-            # A last class of "5 or more".
-            sound = True
+        elif name is not None and re.fullmatch(r"\d\+", cells[row].strip()):
+            # The last of a few classes, such as "5 or more".
+            sound = texts[used[:position]].any() and not (grid.values[extent.body, column] > 9).any()
         else:
-            sound = texts[column] > numbers[column] and not _WITH_UNIT.fullmatch(cells[row].strip())
+            sound = mostly and not _WITH_UNIT.fullmatch(cells[row].strip())
             sound &= leads or (name is not None and not numbers[column])
-            sound &= name is not None or bool(texts[used[:position]].all())
         if not sound and position >= (layout.label_columns or 0):
             advice = f"; if the column is labels, pass `{layout.prefix}label_columns={position + 1}`"
-            raise grid.not_a_number(
-                start + row,
-                column,
-                advice if leads and column < used[-1] and (not position or not numbers[column]) else "",
-            )
+            could = column < used[-1] and (not position or (position < 4 and mostly))
+            raise grid.not_a_number(start + row, column, advice if could else "")
     # Zeros in front make a number a code.
     coded = extent.names and any(
         re.fullmatch(r"0\d+", text) for text in grid.texts[extent.body, used[0]][:50]
@@ -155,38 +157,29 @@ def _with_middle(grid: Grid, body: slice, ends: Floats, texts: dict[int, Labels]
     return values
 
 
-def _unrounded(grid: Grid, body: slice, values: Floats, worded: list[int]) -> Matrix:
+def _unrounded(grid: Grid, body: slice, values: Floats, numeric: list[int]) -> Matrix:
     """As integers, if doubles cannot hold the whole numbers that are written."""
     if grid.cells.middle:
         raise ValueError("the ends are not enough")
-    large = np.argwhere(np.isfinite(values) & (np.abs(values) >= 2**53))
-    written = {(row, column): grid.texts[body.start + row, column].strip() for row, column in large.tolist()}
-    exact = {
-        place: int(Fraction(re.sub(r"[^-\d.]", "", text.replace(",", "." if grid.mark == "," else ""))))
-        for place, text in written.items()
-        if "e" not in text.lower() and place[1] not in worded and text.count(".") < 2
-    }
-    rounded = [place for place, number in exact.items() if number != values.item(place)]
+    exact = np.zeros(values.shape, object)
+    exact[:, numeric] = values[:, numeric]
+    for row, column in np.argwhere(np.abs(exact.astype(float)) >= 2**53):
+        digits = re.sub(f"[^-\\w{grid.mark}]", "", grid.texts[body][row, column]).partition(grid.mark)[0]
+        if digits.lstrip("-").isdigit() and len(digits) > 15:
+            exact[row, column] = int(digits)
+    rounded = [
+        (row, numeric[c])
+        for row, c in np.argwhere(
+            (exact != values.astype(object))[:, numeric] & np.isfinite(values[:, numeric])
+        )
+    ]
     if not rounded:
         return values
-    numbers = np.where(
-        np.isin(np.arange(values.shape[1]), worded) | ~grid.kinds[body, : values.shape[1]].any(axis=0),
-        0,
-        values,
-    )
-    if runs.whole(numbers) and len(exact) == len(written):
-        integers = np.array(
-            [
-                [exact.get((row, column), int(number)) for column, number in enumerate(line)]
-                for row, line in enumerate(numbers.tolist())
-            ],
-            object,
-        )
-        for dtype in (np.int64, np.uint64):
-            with suppress(OverflowError):
-                return np.array(integers.tolist(), dtype)
+    for dtype in (np.int64, np.uint64) if runs.whole(values[:, numeric]) else ():
+        with suppress(OverflowError):
+            return np.array([list(map(int, row)) for row in exact], dtype)
     cause = "which would be rounded; only a table of whole numbers below 2**64 can hold it"
-    raise grid.error(body.start + rounded[0][0], f"has {written[rounded[0]][:40]}, {cause}")
+    raise grid.error(body.start + rounded[0][0], f"has {exact[rounded[0]]}, {cause}")
 
 
 def _without_total(table: Table, layout: Layout) -> Table:
