@@ -6,6 +6,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 from unicone import io
@@ -40,6 +41,7 @@ MAPS = {
     "no corners": lines(SHIFTS, beside(GRID, X.T), separator=" "),
     "comments": "#Laser=\t532\n#Date=\t1.2.2024\n"
     + lines(["", "", *SHIFTS], beside(GRID, X.T), separator="\t"),
+    "zeros in the corners": lines([0, 0, *SHIFTS], beside(GRID, X.T)),
     "named": lines(["X (um)", "Y (um)", *SHIFTS], beside(GRID, X.T)),
     "named, with an index": lines(["", "x", "y", *SHIFTS], beside(range(SAMPLES), GRID, X.T)),
     "trailing, below types": lines(
@@ -92,6 +94,14 @@ FORMS = {
     ),
     "genes named as wavelengths": (lines(["gene", *NAMES], beside(GENES, X)), None),
     "the same in columns": (lines(["sample", *GENES], beside(NAMES, X.T)), None),
+    "two rows of names": (
+        lines(["donor", *"AB" * 6], ["visit", *range(3, 15)], ["gene", *[""] * SAMPLES], beside(GENES, X)),
+        None,
+    ),
+    "years and months": (
+        lines(["year", "month", *GENES], beside([2020] * SAMPLES, range(1, 13), X.T)),
+        "rows",
+    ),
     "x, y and z": (lines(["x", "y", "z", *GENES], beside(X.T[:, :3] + 1, X.T)), None),
     "row numbers and names": (lines(["no", "gene", *NAMES], beside(range(1, 25), GENES, X)), None),
     "dates with points": (
@@ -225,6 +235,18 @@ def test_any_numeric_axis_is_resampled(name, axis):
     )
 
 
+def test_a_data_arrays_own_axis_is_resampled_too():
+    library, data = (
+        xr.DataArray(axis, {"wavenumber": axis})
+        for axis in (np.arange(90, 400, 5.0), np.arange(101, 300, 7.0))
+    )
+    assert_allclose(io.align_library(io.read_library(library), io.as_data(data)).W.ravel(), data)
+
+
+def test_a_row_of_units_gives_the_unit_of_the_wavelengths(text_file):
+    assert io.read(text_file("wavelength,a\num,\n100,1\n110,2\n120,4\n")).wavelength[0] == 100_000
+
+
 def test_axes_in_other_units_are_refused(refused):
     axis = np.linspace(400, 900, 30)
     refused("convert", aligned, column(axis, "time (s)"), column(axis, "time (min)"))
@@ -258,6 +280,12 @@ def test_a_factor_keeps_a_column_that_happens_to_count(text_file):
         (io.read_matrix, "type,a,b\n1,0,1\n2,1,0\n3,1,1\n", "label_columns", [(3, 2), (3, 3)]),
         (io.read_matrix, "class,4,0,2\nu,0,1,0\nv,1,0,0\n", "header", [(2, 3), (3, 3)]),
         (io.read_library, lines(["locus", *NAMES], beside(IDS, X)), "label_columns", [(24, 12), (24, 13)]),
+        (
+            io.read_library,
+            lines(["locus", *NAMES], beside(IDS + 10**6, COUNTS)),
+            "label_columns",
+            [(24, 12), (24, 13)],
+        ),
         (io.read_library, lines(beside(np.sort(IDS), COUNTS)), "label_columns", [(24, 12), (24, 13)]),
     ],
 )
@@ -278,6 +306,10 @@ def test_a_doubt_names_both_readings_and_each_can_be_chosen(text_file, refused, 
         (lines(["nm", *NAMES], beside(["#DIV/0!", *SHIFTS[1:]], X)), "line 2 has '#DIV/0!'"),
         (lines(["name", *SHIFTS[:5], "n/a", *SHIFTS[6:]], beside(NAMES, X.T)), "'n/a' stands among bands"),
         ("gene,start,strand,a,b\nu,501,+,1,2\nv,77,-,3,4\n", "`label_columns=3`.* or data"),
+        (
+            lines(["gene", "donor", "n", "sd"], [[g, d, *RNG.random(2)] for g in GENES for d in NAMES]),
+            "long table",
+        ),
         ("gene,a,b\nu,1,2\nv,,oops\nw,3,4\n", "line 3 has 'oops'"),
         ("nm,a\n400,1\n5OO,2\n600,3\n", "'5OO'"),
         ("wavelength,a\n400,1\n,2\n600,3\n", "where a number of 'wavelength' should be"),

@@ -23,6 +23,7 @@ from unicone.io.formats.rasters.envi import open_envi
 from unicone.io.formats.rasters.geotiff import open_geotiff
 from unicone.io.frames import labelled
 from unicone.io.locations import Location, Spec, locate, reading
+from unicone.io.tables import runs
 from unicone.io.tables.data_frames import from_frame
 from unicone.io.tables.orientation import orient
 from unicone.io.tables.reading import read_table
@@ -152,7 +153,7 @@ def from_anywhere(value: Any, hints: Hints, layout: Layout, wavelengths: Any = N
     else:
         data = from_memory(value, hints)
     if not given:
-        return data
+        return data if checks.is_sparse(data) else _with_axis(data)
     if hints.bands != data.shape[0]:
         raise InputError(f"`{layout.prefix}wavelengths` has {hints.bands} values, for {data.shape[0]} bands")
     frame = labelled(data).drop_vars("fwhm", errors="ignore")
@@ -161,6 +162,18 @@ def from_anywhere(value: Any, hints: Hints, layout: Layout, wavelengths: Any = N
     if not checks.is_sparse(data):
         return frame
     data.frame = frame
+    return data
+
+
+def _with_axis(data: Any) -> Any:
+    """Marks the numbers that label an array's bands as an axis, if they are one and are not wavelengths."""
+    known = "wavelength" in data.coords or "band_axis" in data.attrs
+    if known or "band" not in data.coords or data["band"].dtype.kind not in "iuf":
+        return data
+    title = data.attrs.get("dims", ["band"])[0]
+    if runs.axis_of(data["band"].values, title) is not None:
+        unit = data["band"].attrs.get("units")
+        data.attrs["band_axis"] = "" if title == "band" else f"{title} ({unit})" if unit else title
     return data
 
 

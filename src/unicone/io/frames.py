@@ -26,7 +26,15 @@ def sample_names(frame: xr.DataArray) -> list[str]:
 
 
 def labelled(data: Any) -> xr.DataArray:
-    """The labels and notes of what `as_data` returns: dense data itself, or a sparse matrix's frame."""
+    """The labels and notes of what `as_data` returns: dense data itself, or a sparse matrix's frame.
+
+    Examples
+    --------
+    >>> import scipy.sparse
+    >>> from unicone import io
+    >>> io.labelled(io.as_data(scipy.sparse.eye_array(2, 3))).dims
+    ('band', 'sample')
+    """
     if isinstance(data, xr.DataArray):
         return data
     if (frame := getattr(data, "frame", None)) is not None:

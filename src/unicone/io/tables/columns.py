@@ -67,6 +67,16 @@ def as_table(columns: Columns, layout: Layout) -> Table:
         beside |= {name: columns.values[:, c] for name, c in zip(COORDINATES, place, strict=True)}
     axes = [column for column in aside if others.get(column) == "axis"]
     used, rows = _row_labels(columns, axes or [column for column in keys if column not in place])
+    if (
+        len(used) > 1
+        and not layout.exact
+        and any(
+            headings.names_bands(columns.name(key))
+            and 2 * len(set(columns.labels(key))) <= len(columns.values)
+            for key in used
+        )
+    ):
+        raise columns.error("its bands repeat, as in a long table; pivot it to a column for each sample")
     notes = [note for note in leading.values() if note]
     unused = [
         column
@@ -135,7 +145,8 @@ def _leading(columns: Columns, layout: Layout) -> Iterator[tuple[int, str]]:
         else:
             verdict = runs.is_axis(line, others, named=bool(name))
             if verdict is False and name and len(line) >= runs.LONG and runs.whole(line) and np.ptp(line):
-                verdict = False if any(map(runs.whole, others.T)) else None
+                apart = runs.distinct(line) and line.min() > 10 * np.abs(others).max()
+                verdict = None if apart or not any(map(runs.whole, others.T)) else False
         span = f"{repr(name) if name else column + 1}, {line[0]:g} to {line[-1]:g}"
         if verdict is None:
             raise columns.error(f"its column {span}, {layout.labels_or_data(column, max(worded, default=0))}")

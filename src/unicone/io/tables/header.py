@@ -58,6 +58,10 @@ def find_extent(grid: Grid, layout: Layout) -> Extent:
                 note = "" if plain or layout.header else _HEADER.format(grid.cells.lines[row], layout.prefix)
                 break
     above.require_nothing_lost(header, start, top)
+    # Under several rows of names, pandas gives the labels' heading a row of its own.
+    for row in range(start, min(start + (1 if layout.exact else 4), end - 1)):
+        if not grid.kinds[row, 1:].any() and headings.names_labels(corner := grid.texts[row, 0].strip()):
+            start, names = row + 1, names and [corner, *names[1:]]
     skipped = [row for row in (*range(start), *range(end, len(valued))) if row != header]
     return Extent(slice(start, end), names, skipped, note)
 
@@ -150,7 +154,7 @@ class _Above:
         names = block[header]
         if (grid.kinds[header, numeric] == NUMBER).any() or any(SPOILED.fullmatch(names[c]) for c in numeric):
             self._require_heading(header, names, header - 1 in block)
-        if header + 1 in block and (unit := block[header + 1][numeric[0]].strip("()[]")) not in ("", "-"):
+        if header + 1 < top and (unit := grid.texts[header + 1, numeric[0]].strip("()[]- ")):
             names[numeric[0]] += f" ({unit})" if headings.names_axis(names[numeric[0]]) else ""
         # Some spectrometers name each pair of an axis and a spectrum once, on the line above.
         used = np.flatnonzero(grid.kinds[self.first])
@@ -197,9 +201,12 @@ class _Above:
                 grid, (row, slice(used[0], used[-1] + 1)), (below, slice(None)), layout.exact
             )
             if verdict is False and not layout.exact:
-                side = grid.values[row + 1 : self.end, used[0]]
-                if runs.one_way(line) and runs.is_axis(side[: runs.LONG * 2], others.T):
+                # Some programs fill the corner with zeros, above an axis or above x and y.
+                sides = grid.values[row + 1 : self.end, used[:2]].T
+                if runs.one_way(line) and runs.is_axis(sides[0, : runs.LONG * 2], others.T):
                     names[used[0]], verdict = "", axis
+                elif runs.one_way(line[1:]) and runs.is_lattice(*sides):
+                    names[used[0]], names[used[1]], verdict = "", "", runs.is_axis(line[1:], others[1:])
                 else:
                     verdict = runs.is_axis(grid.values[row, used], grid.values[below, used].T)
         if verdict is None:

@@ -21,6 +21,7 @@ _other_axis = _any_of(r"(?:(?:retention|elution).?)?time(?:_\w+)?|rt|depth|dista
 _ids = _any_of(r"index|unnamed: 0|(?:.*[ _.])?id|(?-i:\w*[a-z]I[Dd])")
 _kinds = _any_of(
     "material|endmember|component|signature|spectrum|spectra|class|label|(?:mutation.?)?type|name"
+    "|year|month|day|hour|site|station|group|batch|replicate"
 )
 names_samples = _any_of("sample|pixel|document|patient|observation|date|datetime|timestamp")
 names_x = _any_of(
