@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks import scenes
 
 #: The constants of the default method and of `trust` were chosen on these families, with seeds under 1000.
-CALIBRATION = ("pure", "faces", "uniform", "mixed", "one weak", "uneven noise", "varying", "counts")
+CALIBRATION = ("pure", "faces", "uniform", "mixed", "one weak", "uneven noise", "varying", "dim", "counts")
 #: These were first run after the constants were fixed.
 FRESH = ("patches", "pairs", "shaded", "skewed", "shot noise", "drifting", "overdispersed")
 _CONCENTRATIONS = {"pure": 0.2, "uniform": 1, "mixed": 4, "uneven noise": 0.4, "shot noise": 0.5}
@@ -46,6 +46,8 @@ def abundances(family, rank, n, rng):
         H[0] *= 0.15
         H = H[:, H.sum(axis=0) > 0.5]
     H = H / H.sum(axis=0)
+    if family == "dim":
+        return H * rng.uniform(0.3, 1, n)
     return H * rng.lognormal(0, 0.35, n) if family == "shaded" else H
 
 

@@ -43,8 +43,15 @@ def test_default_is_accurate_on_real_scenes(shared, image, name, reference, targ
 
 
 @pytest.mark.parametrize("sum_to_one", [False, True])
-@pytest.mark.parametrize(("noise", "tolerance"), [(0, 1e-6), (0.01, 0.01)])
-@pytest.mark.parametrize(("H", "method"), [(with_pure_pixels(), "purest"), (without_pure_pixels(), "minvol")])
+@pytest.mark.parametrize(
+    ("H", "noise", "method", "tolerance"),
+    [
+        (with_pure_pixels(), 0, "spa", 1e-6),
+        (without_pure_pixels(), 0, "minvol", 1e-6),
+        (with_pure_pixels(), 0.01, "likelihood", 0.002),
+        (without_pure_pixels(), 0.01, "likelihood", 0.002),
+    ],
+)
 def test_the_data_chooses_a_method_that_recovers_it(H, method, noise, tolerance, sum_to_one):
     found = find_endmembers(add_noise(W_TRUE @ H, noise), 4, sum_to_one=sum_to_one)
     assert found.method == method
@@ -64,9 +71,9 @@ def test_outliers_shade_and_empty_pixels_do_no_harm(H):
 def test_heavy_noise_biases_the_cone_neither_way(purity):
     W, H = smooth_spectra(50, 6), sparse_abundances(6, 3000, 2)
     X = add_noise(W @ H[:, H.max(axis=0) <= purity], 0.08)
-    sharpened = angle(find_endmembers(X, 6), W)
-    assert sharpened < 0.015
-    assert sharpened < 0.7 * min(angle(find_endmembers(X, 6, method=m), W) for m in ("minvol", "sspa"))
+    default = angle(find_endmembers(X, 6), W)
+    assert default < 0.015
+    assert default < 0.7 * min(angle(find_endmembers(X, 6, method=m), W) for m in ("minvol", "sspa"))
 
 
 def test_outliers_take_no_source_where_the_spectra_are_alike():
@@ -75,7 +82,7 @@ def test_outliers_take_no_source_where_the_spectra_are_alike():
     X[:, :5] = 3 * np.random.default_rng(0).random((30, 5))
     found = find_endmembers(X, 5)
     assert angle(found, W) < 0.01
-    assert "without 5 of the pixels" in found.notes[0]
+    assert "without 5 of the samples" in found.notes[0]
 
 
 def test_the_brightness_of_the_spectra_does_not_change_their_recovery():
@@ -167,7 +174,7 @@ def test_constant_data_is_fitted_exactly(method, shape, rank):
     [
         (np.zeros((3, 4)), {}, "no positive entry"),
         (np.ones((3, 0)), {}, "empty"),
-        ([[1, np.nan], [1, 1]], {}, "NaN"),
+        ([[np.nan, np.nan], [1, 1]], {}, "no entry with a weight"),
         ([[1, np.inf], [1, 1]], {}, "infinite"),
         (np.ones(3), {}, "matrix"),
         (np.ones((3, 9)), {"rank": 4}, "at most 3"),

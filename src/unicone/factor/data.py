@@ -51,3 +51,15 @@ def on_simplex(Y: Matrix, X: Matrix) -> Matrix:
     sums = project(np.ones((X.shape[0], 1)), X, unit_of(X))[0]
     factors = 1 / np.where(sums > 1e-12 * abs(sums).max(), sums, np.inf)
     return (Y * factors).tocsc() if checks.is_sparse(Y) else Y * factors
+
+
+def scaled(X: Matrix, bands: Floats, samples: Floats) -> Matrix:
+    """A copy of X over `outer(bands, samples)`. Sparse data stays sparse."""
+    if checks.is_sparse(X):
+        return (X * (1 / bands[:, None]) * (1 / samples)).tocsc()
+    even = X / bands[:, None]
+    return np.divide(even, samples, out=even)
+
+
+def has_gaps(X: Matrix) -> bool:
+    return bool(np.isnan((X.data if checks.is_sparse(X) else X).min(initial=0)))

@@ -1,4 +1,4 @@
-"""Blind endmembers by any method, at natural brightness, with a default that the data chooses."""
+"""The one entry for a blind search: any method, any noise, gaps and known components."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,80 +6,27 @@ from typing import Any
 import numpy as np
 
 from unicone._core import checks, threads
-from unicone._core.arrays import Bools, Floats, Matrix
-from unicone._core.columns import column_norms, combine, squared_norms
+from unicone._core.arrays import Floats, Matrix
+from unicone._core.columns import column_norms
 from unicone._core.errors import InputError
-from unicone._core.records import record
 from unicone.factor import data
-from unicone.factor.auto.choice import Signal, find_outliers
-from unicone.factor.auto.exact import polished
-from unicone.factor.auto.mean_shift import draw_sample
-from unicone.factor.auto.purest import purest_columns
-from unicone.factor.auto.sharpen import HIGHEST_RANK, TIE, affordable_columns, sharpen
-from unicone.factor.compress import Compressed, compress
+from unicone.factor.auto.choice import by_default
+from unicone.factor.auto.outliers import estimated_noise
+from unicone.factor.found import Endmembers, at_natural_brightness, from_minvol, notes_on
 from unicone.factor.metrics import divided
-from unicone.factor.minvol import Convergence, MinVolResult, MinVolStatus, Normalization
-from unicone.factor.rank import RankEstimate, estimate_rank
-from unicone.factor.refit import best_spectra
-from unicone.factor.separable.extremes import spa
+from unicone.factor.minvol import Normalization
+from unicone.factor.rank import estimate_rank
 from unicone.factor.separable.nmf import SEPARABLE_METHODS, separable_nmf
 from unicone.factor.volume import minvol_nmf
-from unicone.leastsq import nnls
+from unicone.factor.weighted import checked_table, completed, weighted_nmf
+from unicone.noise import NoiseKind, NoiseModel, checked_noise
 
 METHODS = ("auto", "minvol", *SEPARABLE_METHODS)
 
-# Directions kept beyond the rank. The variation of materials and the level of noise show in them.
-_SPARE_DIMENSIONS = 10
-# Where abundances cannot be made to sum to one, each component still reaches this much somewhere.
-_LEAST_PEAK = 0.25
 _ASKED = "This method was asked for."
-_MANY_PURE = (
-    "The purest pixels account for the others, up to noise and natural variation, "
-    "so each endmember is the typical spectrum of its purest pixels."
-)
-_FEW_PURE = (
-    "The data is nearly free of noise and its most extreme pixels enclose it, so they are the endmembers."
-)
-_NONE_PURE = (
-    "The data reaches farther outside the cone of its purest pixels than noise explains, "
-    "so the endmembers come from minimum volume."
-)
-_PURE_FIT_BEST = "The purest pixels lead to a closer and sparser fit than minimum volume does."
-_SHARPENED = " They were then refitted without the abundances that noise explains."
-
-
-@record
-class Endmembers:
-    """The result of `find_endmembers`.
-
-    Attributes
-    ----------
-    W : ndarray
-        Nonnegative, in the units of X and as bright as a typical pure column. The brightest comes first.
-    method : str
-        The method used. "auto" becomes "purest", "spa" or "minvol".
-    reason : str
-        One sentence on why.
-    from_pixels : bool
-        Whether each column of W is a single column of X.
-    convergence : Convergence or None
-        The course of a minimum-volume run.
-    normalization : Normalization or None
-        The scaling in which that run measured volume.
-    notes : tuple of str
-        Anything else that the user should know.
-    rank_estimate : RankEstimate or None
-        The evidence for `rank="auto"`.
-    """
-
-    W: Floats
-    method: str
-    reason: str
-    from_pixels: bool = False
-    convergence: Convergence | None = None
-    normalization: Normalization | None = None
-    notes: tuple[str, ...] = ()
-    rank_estimate: RankEstimate | None = None
+_IMPLIED = "A target error or a penalty implies minimum volume."
+_WEIGHTED = "Each entry is weighted by its own noise, and the components are the smallest cone that fits."
+_BESIDE_KNOWN = "The known components are held fixed, and the others make the smallest cone that fits."
 
 
 def find_endmembers(
@@ -87,6 +34,8 @@ def find_endmembers(
     rank: int | str,
     *,
     method: str = "auto",
+    noise: Any = None,
+    known: Any = None,
     target_error: float | None = None,
     penalty: float | None = None,
     sum_to_one: bool = False,
@@ -94,25 +43,31 @@ def find_endmembers(
     seed: int = 0,
     n_jobs: int | None = None,
 ) -> Endmembers:
-    """Estimates the spectra W >= 0 of which the columns of X are nonnegative mixtures.
+    """Estimates the components W >= 0 of which the samples in X are nonnegative mixtures.
 
-    By default each spectrum is the typical one among the nearly pure columns of its material. If the data
-    reaches well outside the cone of those, it has no such columns, and minimum volume is used instead.
+    The default suits the data. Where the materials vary, as in a measured scene, each component is the
+    typical one among its nearly pure samples. Where all else is noise, the components are those that make
+    the samples likeliest, and no sample need be pure. Counts and uncertainties weight each entry.
 
     Parameters
     ----------
-    X : array_like or sparse matrix, (m, n)
-        Finite data, one sample a column.
+    X : array_like or sparse array of shape (m, n)
+        The data, one sample a column. An entry that is NaN is missing.
     rank : int or "auto"
-        The number of spectra. "auto" takes it from `estimate_rank`.
+        The number of components, the known ones included. "auto" takes it from `estimate_rank`.
     method : str
         "auto", "minvol", or a method of `separable_nmf`.
+    noise : float, array_like, "counts" or NoiseModel, optional
+        As in `nnls`. By default it is estimated.
+    known : array_like of shape (m, j), optional
+        Components that are held fixed. They are the first columns of W.
     target_error, penalty : float, optional
         As in `minvol_nmf`. Either one implies that method.
     sum_to_one : bool
-        Whether the abundances of each column are known to sum to one. The default method does not rely on it.
+        Whether the abundances of each sample are known to sum to one. The default finds that out by itself,
+        unless it weights each entry.
     k : int, optional
-        The most sources in one column, which "ssnmf" needs. The other methods do not use it.
+        The most components in one sample, which "ssnmf" needs. The other methods do not use it.
     seed : int
         For samples and random starts.
     n_jobs : int, optional
@@ -121,144 +76,108 @@ def find_endmembers(
     Returns
     -------
     Endmembers
+
+    See Also
+    --------
+    assess_trust : How far the data determines the result.
+
+    References
+    ----------
+    Minka, Expectation propagation for approximate Bayesian inference, UAI 2001.
+
+    Examples
+    --------
+    >>> from unicone import compare_factors, find_endmembers
+    >>> from unicone.synthetic import add_noise, smooth_spectra, sparse_abundances
+    >>> W, H = smooth_spectra(60, 4), sparse_abundances(4, 1000, 2)
+    >>> found = find_endmembers(add_noise(W @ H[:, H.max(axis=0) < 0.8], 0.02), "auto")  # no pure sample
+    >>> found.W.shape, found.method, compare_factors(found.W, W).mean_angle < 0.005
+    ((60, 4), 'likelihood', True)
     """
-    method = checks.one_of("method", method, METHODS)
-    seed = checks.integer("seed", seed)
-    weighted = target_error is not None or penalty is not None
-    if weighted and method in SEPARABLE_METHODS:
-        raise InputError(f"a target error or a penalty applies to method minvol, not to {method}")
+    method, seed = checks.one_of("method", method, METHODS), checks.integer("seed", seed)
+    penalized = target_error is not None or penalty is not None
+    if penalized and method in SEPARABLE_METHODS:
+        raise InputError(f"`target_error` and `penalty` apply to the method minvol, not to {method}")
+    if isinstance(rank, str) and rank != "auto":
+        raise InputError(f"`rank` must be a whole number or 'auto', not {rank!r}")
     with threads.limit(n_jobs):
-        estimate = None
-        if isinstance(rank, str):
-            if rank != "auto":
-                raise InputError(f"rank must be a whole number or 'auto', not {rank!r}")
-            estimate = estimate_rank(X)
-            rank = estimate.rank
-        if method in SEPARABLE_METHODS:
-            k = k if method == "ssnmf" else None
-            fit = separable_nmf(X, rank, method=method, k=k, sum_to_one=sum_to_one, seed=seed)
-            found = Endmembers(fit.W, method, _ASKED, from_pixels=fit.indices is not None)
-        elif method == "minvol" or weighted:
-            reason = _ASKED if method == "minvol" else "A target error or a penalty implies minimum volume."
-            scaling = Normalization.SIMPLEX if sum_to_one else Normalization.ENDMEMBERS
-            smallest = minvol_nmf(
-                X, rank, target_error=target_error, penalty=penalty, normalization=scaling, seed=seed
+        estimate = estimate_rank(X, noise=noise) if isinstance(rank, str) else None
+        count = estimate.rank if estimate else rank
+        beyond_rows = method in ("snpa", "ssnmf")
+        X, _, on_these, has_gaps = checked_table(X, 1 if beyond_rows else count, noise)
+        fixed = _checked_known(known, X.shape[0], method, penalized)
+        count = max(estimate.rank, fixed.shape[1]) if estimate else checks.integer("rank", rank, low=1)
+        if count < fixed.shape[1]:
+            raise InputError(
+                f"`rank` counts the {fixed.shape[1]} known components too, so it cannot be {count}"
             )
-            found = _from_minvol(smallest, reason)
+        model = estimated_noise(X, count) if noise is None else checked_noise(noise, X.shape, X)
+        model = on_these if isinstance(noise, str) else model
+        if method in SEPARABLE_METHODS:
+            found = _separable(X, count, model, has_gaps, method, k, sum_to_one, seed)
+        elif (method == "minvol" or penalized) and not fixed.size:
+            # A target error or a penalty is for the plain error, unless the caller says otherwise.
+            weights = noise if penalized or model.kind is NoiseKind.WHITE else model
+            scaling = Normalization.SIMPLEX if sum_to_one else Normalization.ENDMEMBERS
+            limits: dict[str, Any] = {"target_error": target_error, "penalty": penalty}
+            fit = minvol_nmf(X, count, noise=weights, normalization=scaling, seed=seed, **limits)
+            found = from_minvol(fit, _ASKED if method == "minvol" else _IMPLIED)
         else:
-            found = _by_default(*data.checked(X, rank), seed)
-    order = np.argsort(-column_norms(found.W), kind="stable")
-    return replace(found, W=np.ascontiguousarray(found.W[:, order]), rank_estimate=estimate)
+            found = default_search(X, count, model, known=fixed, sum_to_one=sum_to_one, seed=seed)
+    sizes = column_norms(found.W)
+    sizes[: fixed.shape[1]] = np.inf
+    W = np.ascontiguousarray(found.W[:, np.argsort(-sizes, kind="stable")])
+    return replace(found, W=W, rank_estimate=estimate, noise=found.noise or model, known=fixed.shape[1])
 
 
-def _by_default(X: Matrix, rank: int, seed: int) -> Endmembers:
-    """Sets isolated outliers aside, and lets the other columns choose the method."""
-    compressed = compress(X, rank + _SPARE_DIMENSIONS)
-    outliers = find_outliers(compressed, squared_norms(X, compressed.unit), rank)
-    kept = ~outliers.isolated
-    if kept.all():
-        return _by_evidence(X, compressed, ~outliers.grouped, rank, seed)
-    X = X[:, kept]
-    found = _by_evidence(X, compress(X, rank + _SPARE_DIMENSIONS), ~outliers.grouped[kept], rank, seed)
-    note = f"The endmembers were fitted without {np.sum(~kept)} of the pixels, which are isolated outliers."
-    return replace(found, notes=(*found.notes, note))
-
-
-def _by_evidence(X: Matrix, compressed: Compressed, ordinary: Bools, rank: int, seed: int) -> Endmembers:
-    """The first of three models that accounts for the `ordinary` columns: many pure ones, a few, or none."""
-    Y, unit, rng = compressed.coordinates, compressed.unit, np.random.default_rng(seed)
-    signal = Signal(X, compressed, rank, ordinary)
-    weights = purest_columns(Y, rank, rng, rough=signal.is_linear)
-    sources, single = Y @ weights.T, bool(np.all(weights.max(axis=1) > 1 - 1e-6))
-    W = np.maximum(combine(X, weights, unit), 0) * unit
-    purest = Endmembers(W, "purest", _MANY_PURE, from_pixels=single)
-    # A source made of outlying columns is a small target, which a fit of the others would lose.
-    has_target = (weights @ ordinary).min() < 0.5
-    if has_target and Signal(X, compressed, rank, np.ones_like(ordinary)).is_inside(sources):
-        return purest
-    many_pure = signal.is_inside(sources)
-    if many_pure and not signal.is_linear:
-        return purest
-    if not ordinary.all():
-        X, compressed = X[:, ordinary], replace(compressed, coordinates=Y[:, ordinary])
-    found = purest if many_pure else _enclosing(X, compressed, signal, seed)
-    if signal.deviation == 0:
-        found = found if found.method == "minvol" else replace(found, W=polished(found.W, X))
-    elif found.method != "spa" and 1 < rank <= HIGHEST_RANK:
-        rivals = [replace(purest, reason=_PURE_FIT_BEST)] if not many_pure and signal.is_near(sources) else []
-        found = _sharpest([found, *rivals], X, compressed, signal.deviation, rng)
-    if ordinary.all():
-        return found
-    note = f"The endmembers were fitted without {np.sum(~ordinary)} of the pixels, which are unlike the rest."
-    return replace(found, notes=(*found.notes, note))
-
-
-def _enclosing(X: Matrix, compressed: Compressed, signal: Signal, seed: int) -> Endmembers:
-    """A cone that holds the data: that of its most extreme columns if it will do, or else the smallest."""
-    rank = len(signal.coordinates)
-    starts: list[Floats | None] = [None]
-    if signal.is_clean:
-        corners = signal.basis @ signal.coordinates[:, spa(data.on_simplex(signal.coordinates, X), rank)]
-        W = np.maximum(compressed.basis @ corners, 0) * compressed.unit
-        if signal.is_well_inside(corners):
-            return Endmembers(W, "spa", _FEW_PURE, from_pixels=True)
-        # Without noise to smooth it, the volume has local minima, and a dark source can trap one start.
-        starts += [W] if W.any(axis=0).all() else []
-    # Under the other normalizations, whether the truth has the least volume depends on its brightness.
-    fits = [minvol_nmf(X, rank, normalization=Normalization.ABUNDANCES, init=W, seed=seed) for W in starts]
-    return _from_minvol(_smallest(fits), _NONE_PURE)
-
-
-def _sharpest(
-    starts: list[Endmembers], X: Matrix, compressed: Compressed, deviation: float, rng: np.random.Generator
+def default_search(
+    X: Matrix,
+    rank: int,
+    noise: NoiseModel,
+    *,
+    known: Floats,
+    sum_to_one: bool = False,
+    seed: int = 0,
+    hint: Floats | None = None,
 ) -> Endmembers:
-    """The start that sharpens to the least cost, sharpened. The first wins a tie."""
-    rank, unit = starts[0].W.shape[1], compressed.unit
-    index = draw_sample(compressed.coordinates, rank, affordable_columns(rank), rng).index
-    Y = compressed.coordinates[:, index]
-    fits = [sharpen(Y, compressed.basis.T @ (start.W / unit), deviation) for start in starts]
-    least = min(fit.cost for fit in fits)
-    found, H = next(
-        (start, fit.H) for start, fit in zip(starts, fits, strict=True) if fit.cost <= least + TIE
-    )
-    W = best_spectra(found.W, H, X[:, index], unit, keep_lengths=False)
-    return replace(found, W=_at_natural_brightness(W, H), reason=found.reason + _SHARPENED, from_pixels=False)
+    """The default method, with nothing checked. A `hint` is a W that is known to be good."""
+    if noise.separable and not known.size:
+        X = completed(X, rank, noise.on(X)) if data.has_gaps(X) else X
+        return by_default(X, rank, noise, seed, hint)
+    fit = weighted_nmf(X, rank, noise.on(X), known=known, init=hint, sum_to_one=sum_to_one, seed=seed)
+    W = fit.W if sum_to_one else at_natural_brightness(fit.W, np.nan_to_num(fit.H))
+    if known.size and not sum_to_one:
+        # The others are put on the scale of the known ones, as far as those are used.
+        before, after = column_norms(known), column_norms(W[:, : known.shape[1]])
+        W = np.hstack([known, W[:, known.shape[1] :] * (float(np.median(divided(before, after))) or 1.0)])
+    reason, notes = _BESIDE_KNOWN if known.size else _WEIGHTED, notes_on(fit.convergence, 0.0)
+    refined = fit.noise if noise.gain else noise
+    return Endmembers(W, "weighted", reason, convergence=fit.convergence, notes=notes, noise=refined)
 
 
-def _smallest(fits: list[MinVolResult]) -> MinVolResult:
-    """The first of least volume, among those that fit about as well as the best."""
-    allowed = 1.1 * min(fit.relative_error for fit in fits) + 1e-6
-    close = [fit for fit in fits if fit.relative_error <= allowed]
-    volumes = np.array([fit.convergence.logdets[-1] for fit in close])
-    return close[int(np.argmax(volumes <= volumes.min() + 1e-3))]
-
-
-def _from_minvol(fit: MinVolResult, reason: str) -> Endmembers:
-    notes = {
-        MinVolStatus.MAX_ITER: "The minimum-volume iteration reached its limit before it settled.",
-        MinVolStatus.TARGET_UNREACHABLE: "The target error is out of reach at this rank: "
-        f"the best fit found has {fit.relative_error:.2%}.",
-        MinVolStatus.UNDER_TARGET: f"The error stays at {fit.relative_error:.2%}, under the target, "
-        "since a smaller volume would make endmembers merge.",
-        MinVolStatus.RANK_DEFICIENT: "The endmembers are linearly dependent, so the rank may be too high.",
-    }
-    status = fit.convergence.status
-    W = fit.W if fit.normalization is Normalization.SIMPLEX else _at_natural_brightness(fit.W, fit.H)
-    said = (notes[status],) if status in notes else ()
-    return Endmembers(
-        W, "minvol", reason, convergence=fit.convergence, normalization=fit.normalization, notes=said
-    )
-
-
-def _at_natural_brightness(W: Floats, H: Floats) -> Floats:
-    """W with the column scales under which the abundances sum most nearly to one."""
-    peaks = H.max(axis=1)
-    rows = divided(H, peaks[:, None])
-    new_peaks = np.maximum(nnls(rows.T, np.ones(H.shape[1])).H, _LEAST_PEAK)
-    # A component that nothing uses has no brightness of its own, so it takes that of the brightest.
-    W = W * np.where(peaks > 0, peaks / new_peaks, 1.0)
-    unused = peaks == 0
-    W[:, unused] = divided(W[:, unused], column_norms(W[:, unused])) * column_norms(W[:, ~unused]).max(
-        initial=0
-    )
+def _checked_known(known: Any, m: int, method: str, penalized: bool) -> Floats:
+    if known is None:
+        return np.empty((m, 0))
+    if penalized or method in SEPARABLE_METHODS:
+        raise InputError("known components need the default method, with no `target_error` or `penalty`")
+    W = checks.finite_matrix("known", np.reshape(known, (-1, 1)) if np.ndim(known) == 1 else known)
+    if len(W) != m or not (W > 0).any(axis=0).all():
+        raise InputError(f"`known` must have {m} rows, as X has, and a positive entry in each column")
     return W
+
+
+def _separable(
+    X: Matrix,
+    rank: int,
+    noise: NoiseModel,
+    has_gaps: bool,
+    method: str,
+    k: int | None,
+    to_one: bool,
+    seed: int,
+) -> Endmembers:
+    X = completed(X, min(rank, *X.shape), noise.on(X)) if has_gaps else X
+    fit = separable_nmf(
+        X, rank, method=method, k=k if method == "ssnmf" else None, sum_to_one=to_one, seed=seed
+    )
+    return Endmembers(fit.W, method, _ASKED, from_pixels=fit.indices is not None and not has_gaps)

@@ -6,10 +6,20 @@ from typing import Any
 import numpy as np
 
 from unicone._core import checks, threads
-from unicone.factor import compare_factors, estimate_rank, find_endmembers
+from unicone._core.arrays import Floats, Matrix
+from unicone._core.columns import column_norms
+from unicone._core.errors import InputError
+from unicone._core.sampling import sample_indices
+from unicone.factor import RankEstimate, checked_table, directions, estimate_rank
+from unicone.noise import NoiseModel, estimate_noise, nnls
+from unicone.trust import words
+from unicone.trust.radius import spreads, telling_sample
 from unicone.trust.result import Grade, Trust
 
-_SMALL = 0.05
+#: A radius up to this many radians is small. The error is then typically under half of it.
+SMALL_RADIUS = 0.07
+# The rank is judged on at most this many samples, and this many directions beyond it.
+_SAMPLES, _FURTHER = 30_000, 15
 
 
 def assess_trust(
@@ -22,30 +32,92 @@ def assess_trust(
     seed: int = 0,
     n_jobs: int | None = None,
 ) -> Trust:
-    """Says how far the data X determines the components W."""
-    X, W = checks.matrix("X", X), checks.finite_matrix("W", W)
-    rng, r = np.random.default_rng(seed), W.shape[1]
-    names = names or [f"component {k + 1}" for k in range(r)]
-    unit = W / np.maximum(np.hypot.reduce(W, axis=0), 1e-300)
-    radius, spread = np.full(r, np.pi / 2), np.zeros(W.shape)
+    """Says how far the data X determines the components W that were found in it.
+
+    The default search is repeated on each half of a sample, and without the outermost samples. How far each
+    component moves gives its radius. The radii assume that each component is nearly absent from some
+    samples: no data can reveal how much of a component is in all of them.
+
+    Parameters
+    ----------
+    X : array_like or sparse array of shape (m, n)
+        The data. An entry that is NaN is missing.
+    W : array_like of shape (m, r)
+        The components, from any method and in any scale.
+    noise : float, array_like, "counts" or NoiseModel, optional
+        As in `find_endmembers`. By default it is estimated.
+    known : int
+        So many of the first components were given, and not found.
+    names : sequence of str, optional
+        What the sentence calls the components.
+    seed : int
+    n_jobs : int, optional
+        The number of threads. The answer does not depend on it.
+
+    Returns
+    -------
+    Trust
+
+    Examples
+    --------
+    >>> from unicone import assess_trust, find_endmembers
+    >>> from unicone.synthetic import add_noise, smooth_spectra, sparse_abundances
+    >>> X = add_noise(smooth_spectra(60, 3) @ sparse_abundances(3, 500, 2), 0.02)
+    >>> print(assess_trust(X, find_endmembers(X, 3).W).grade)
+    firm
+    >>> print(assess_trust(X, find_endmembers(X, 4).W).grade)
+    unsupported
+    """
+    X, _, model, _ = checked_table(X, 1, noise)
+    W = checks.finite_matrix("W", W)
+    rank, seed = W.shape[1], checks.integer("seed", seed)
+    if len(W) != X.shape[0] or rank == 0:
+        raise InputError(f"W must have {X.shape[0]} rows, as X has, and a column, not the shape {W.shape}")
+    known = checks.integer("known", known, high=rank)
+    names = [f"component {k + 1}" for k in range(rank)] if names is None else list(names)
+    if len(names) != rank:
+        raise InputError(f"`names` must have one name for each of the {rank} components, not {len(names)}")
     with threads.limit(n_jobs):
-        X = X[:, rng.permutation(X.shape[1])[:4000]]
-        X = X if checks.is_sparse(X) else np.nan_to_num(X)
-        supported = estimate_rank(X).rank
-        halves = [X[:, start::2] for start in (0, 1)]
-        if all(min(half.shape) >= r and half.max() > 0 for half in halves):
-            fits = [find_endmembers(half, r).W for half in halves]
-            fits = [V[:, compare_factors(V, W).order] for V in fits]
-            moves = [V / np.maximum(np.hypot.reduce(V, axis=0), 1e-300) - unit for V in fits]
-            spread = 2 * np.abs(moves).max(axis=0)
-            radius = np.minimum(np.linalg.norm(spread, axis=0), np.pi / 2)
-    radius[:known], spread[:, :known] = 0, 0
-    weak = tuple(np.flatnonzero(radius > _SMALL).tolist())
-    if supported == r and not weak:
-        sentence = f"The data determines every component to within {radius.max():.2g} rad."
-        return Trust(Grade.FIRM, radius, sentence, weak, spread, supported)
-    named = ", ".join(names[k] for k in weak) or "the rank"
-    sentence = f"The data only loosely determines {named}: try more samples, or rank {supported}."
-    return Trust(
-        Grade.LOOSE if supported >= r else Grade.UNSUPPORTED, radius, sentence, weak, spread, supported
-    )
+        model = estimate_noise(X, rank).on(X) if noise is None else model
+        index = telling_sample(X, W, _SAMPLES, seed)
+        sample, its_model = (X, model) if len(index) == X.shape[1] else (X[:, index], model.columns(index))
+        estimate = estimate_rank(sample, noise=its_model, max_rank=rank + _FURTHER)
+        spare = _spare(sample, W, its_model, estimate, known)
+        can_refit = known < rank <= min(X.shape) and W.any(axis=0).all()
+        spread = spreads(sample, W, its_model, known, seed, X.shape[1]) if can_refit else None
+    measured = spread is not None or known == rank
+    spread = directions(np.abs(W) + ~W.any(axis=0)) * np.pi / 2 if spread is None else spread
+    spread[:, :known] = 0
+    radius = np.minimum(column_norms(spread), np.pi / 2)
+    weak = [int(k) for k in np.argsort(-radius, kind="stable") if radius[k] > SMALL_RADIUS]
+    # A known component that does not occur leaves no trace in the rank.
+    supported = rank if known and not spare and estimate.rank < rank else estimate.rank
+    if not (known or estimate.varies):
+        grade, weak, sentence = Grade.UNSUPPORTED, list(range(rank)), words.NOTHING_VARIES
+    elif spare:
+        say = words.redundant if estimate.exact else words.unsupported
+        grade, weak, sentence = Grade.UNSUPPORTED, spare, say([names[k] for k in spare], supported)
+    elif 1 < rank >= min(X.shape):
+        grade, sentence = Grade.LOOSE, words.NO_ROOM
+    elif not measured:
+        grade, sentence = Grade.LOOSE, words.TOO_FEW
+    elif weak or supported != rank:
+        grade, sentence = (
+            Grade.LOOSE,
+            words.loose([names[k] for k in weak], radius[weak].tolist(), rank, supported),
+        )
+    else:
+        grade, sentence = Grade.FIRM, words.firm(rank, float(radius.max()))
+    return Trust(grade, radius, sentence, tuple(sorted(weak)), spread, supported)
+
+
+def _spare(X: Matrix, W: Floats, noise: NoiseModel, estimate: RankEstimate, known: int) -> list[int]:
+    """The components found that add least, as many as there are beyond those that stand above the noise."""
+    rank = W.shape[1]
+    if estimate.above_noise is None or estimate.above_noise >= rank:
+        return []
+    index, spectra = sample_indices(X.shape[1], 1000), directions(W)
+    H = np.nan_to_num(nnls(spectra, X[:, index], noise=noise.columns(index)).H)
+    heights = np.linalg.inv(spectra.T @ spectra + 1e-12 * np.eye(rank)).diagonal() ** -0.5
+    weakest = np.argsort(heights * column_norms(H.T), kind="stable")[: rank - estimate.above_noise]
+    return sorted(int(k) for k in weakest if k >= known)

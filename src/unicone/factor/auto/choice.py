@@ -1,120 +1,117 @@
-"""The evidence on which the default method chooses between pure pixels and minimum volume."""
+"""The default method under even noise: the purest samples where materials vary, or the likeliest cone."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from unicone._core.arrays import Bools, Floats, Matrix
-from unicone._core.columns import squared_norms
-from unicone._core.records import record
-from unicone.factor.compress import Compressed
-from unicone.factor.metrics import directions
+from unicone._core.arrays import Floats, Matrix
+from unicone._core.columns import combine, dense_columns
+from unicone.factor import data
+from unicone.factor.auto.exact import NEARLY_EXACT, polished
+from unicone.factor.auto.purest import purest_columns
+from unicone.factor.auto.race import best_simplex
+from unicone.factor.auto.survey import Survey, surveyed
+from unicone.factor.found import Endmembers, at_natural_brightness, from_minvol
+from unicone.factor.minvol import Normalization
+from unicone.factor.separable.extremes import snpa
+from unicone.factor.volume import minvol_nmf
 from unicone.leastsq import nnls
-from unicone.noise import Tail, estimate_noise
-from unicone.noise.spectrum import ROUNDING
+from unicone.noise import ROUNDING, NoiseModel
 
-# An outlier has this many times the squared residual that nine columns in ten stay under.
-_OUTLYING, _OUTLYING_FOR_BRIGHTNESS = 8.0, 3.0
-# It may hide by making up this share of a direction, and this many times the share of an average column.
-_LEVERAGE, _EXCESS = 0.3, 8
-_COLUMNS_PER_SOURCE = 20
-# Outlying columns this near each other, in radians, are a material. So are more than this many.
-_ALIKE, _MOST_ISOLATED = 0.1, 1000
-# The overhang that pure columns may leave. Minimum volume takes any variation of the materials for mixing,
-# so it needs stronger evidence the less the singular values after the rank look like noise.
-_OVERHANG_IF_LINEAR, _OVERHANG_AFTER_DROP, _OVERHANG_OTHERWISE = 0.7, 1.5, 3.0
-_CLEAR_DROP = 3.0
-# Single columns serve as sources only if the overhang is so small
-# that few columns can lie on the faces, where they would guide minimum volume.
-_OVERHANG_OF_CORNERS = 0.25
+# The overhang that typical pure samples may leave where materials vary, and single ones in clean data.
+_OVERHANG_OF_PUREST, _OVERHANG_OF_CORNERS = 2.5, 0.25
+# Beyond this drop to the noise, the likelihood's cooling would not reach it, and minimum volume finishes.
+_NEARLY_NOISELESS = 200.0
+_REASONS = {
+    "purest": "The materials vary, and their purest samples account for the others, "
+    "so each component is the typical spectrum of its purest samples.",
+    "spa": "The data is nearly free of noise and its most extreme samples enclose it, "
+    "so they are the components.",
+    "likelihood": "The components are those that make the samples likeliest, given the noise.",
+    "minvol": "The data is nearly free of noise and has no pure samples, "
+    "so the components are the smallest cone around it.",
+}
 
 
-@record
-class Outliers:
-    """Columns far from the rest: those that are `isolated`, and those that are `grouped` with their like."""
+def by_default(X: Matrix, rank: int, noise: NoiseModel, seed: int, hint: Floats | None = None) -> Endmembers:
+    """Components of a finite X. A `hint` is a W that is known to be good, and shortens the search."""
+    survey, rng = surveyed(X, rank, noise), np.random.default_rng(seed)
+    found = None
+    if survey.unusual.any():
+        # A component made of outlying samples is a small target, which a fit of the others would lose.
+        found = _purest(X, survey, rng, hint, for_target=True)
+        survey = survey if found else survey.without(survey.unusual)
+    tail = survey.tail
+    if not found and tail.energy and not (tail.is_white or tail.is_clean):
+        found = _purest(X, survey, rng, hint)
+    found = found or _corners(X, survey) or _enclosing(X, survey, noise, rng, hint)
+    note = f"The components were fitted without {survey.outliers} of the samples, which are unlike the rest."
+    return replace(found, notes=(*found.notes, note)) if survey.outliers else found
 
-    isolated: Bools
-    grouped: Bools
 
+def _overhang(survey: Survey, vertices: Floats) -> float:
+    """How far the samples reach beyond a cone, in units of the strongest direction beyond the rank.
 
-def find_outliers(compressed: Compressed, squares: Floats, rank: int) -> Outliers:
-    """The columns any one of which would pull a vertex to itself.
-
-    Those without which the data would lose its rank do not count: they are the only trace of a source.
+    Noise blurs each facet of a true cone by about that much, so it leaves an overhang under 1.
     """
-    Y, floor = compressed.coordinates, ROUNDING * compressed.total
-    none = np.zeros(Y.shape[1], dtype=bool)
-    if len(Y) <= rank or Y.shape[1] < _COLUMNS_PER_SOURCE * rank:
-        return Outliers(none, none)
-    beyond_rank = _outlying(Y[:rank], squares, floor)
-    suspects = beyond_rank | lone_columns(Y, compressed.total)
-    if not (suspects.any() and Y[:, ~suspects].any()):
-        return Outliers(none, none)
-    # Outliers tilt the leading directions toward themselves, so they are judged by those of the others.
-    energies, vectors = np.linalg.eigh(Y[:, ~suspects] @ Y[:, ~suspects].T)
-    lacks_a_source = energies[-rank] <= 2 * energies[-rank - 1] + floor
-    if lacks_a_source and not beyond_rank.any():
-        return Outliers(none, none)
-    outlying = _outlying(vectors[:, -rank:].T @ Y, squares, floor)
-    grouped = outlying.copy()
-    if outlying.sum() <= _MOST_ISOLATED:
-        spectra = directions(Y[:, outlying])
-        grouped[outlying] = np.sum(spectra.T @ spectra > np.cos(_ALIKE), axis=0) > 1
-    return Outliers(outlying & ~grouped, none if lacks_a_source else grouped)
+    outside = nnls(vertices[: survey.rank], survey.coordinates[: survey.rank]).squared_errors.sum()
+    return float(np.sqrt(outside / vertices.shape[1]) / survey.tail.strongest)
 
 
-def _outlying(coordinates: Floats, squares: Floats, floor: float) -> Bools:
-    """Far from the subspace both outright and for its brightness, since noise may grow with either."""
-    residuals = np.maximum(squares - np.einsum("ij,ij->j", coordinates, coordinates), 0)
-    shares = residuals / (squares + floor)
-    far = residuals > _OUTLYING * np.quantile(residuals, 0.9) + floor
-    return far & (shares > _OUTLYING_FOR_BRIGHTNESS * np.quantile(shares, 0.9))
+def _purest(
+    X: Matrix, survey: Survey, rng: np.random.Generator, hint: Floats | None, *, for_target: bool = False
+) -> Endmembers | None:
+    weights = purest_columns(
+        survey.coordinates, survey.rank, rng, None if hint is None else survey.located(hint)
+    )
+    if for_target and (weights @ survey.unusual).max() < 0.5:
+        return None
+    if _overhang(survey, survey.coordinates @ weights.T) > _OVERHANG_OF_PUREST:
+        return None
+    spread, unit = np.zeros((survey.rank, X.shape[1])), survey.compressed.unit
+    spread[:, survey.index] = weights / survey.levels
+    W = np.maximum(combine(X, spread / spread.sum(axis=1, keepdims=True), unit), 0) * unit
+    return Endmembers(W, "purest", _REASONS["purest"], bool(np.all(weights.max(axis=1) > 1 - 1e-6)))
 
 
-def lone_columns(Y: Floats, total: float) -> Bools:
-    """The columns that alone make up much of a singular direction, and far more than the average.
+def _corners(X: Matrix, survey: Survey) -> Endmembers | None:
+    """The most extreme samples, if the data is clean and they enclose it."""
+    if survey.tail.energy and survey.tail.drop < _NEARLY_NOISELESS:
+        return None
+    corners = snpa(data.on_simplex(survey.coordinates[: survey.rank], survey.even), survey.rank)
+    if _overhang(survey, survey.coordinates[:, corners]) > _OVERHANG_OF_CORNERS:
+        return None
+    W = np.maximum(dense_columns(X, survey.index[corners]), 0)
+    return Endmembers(W if survey.tail.energy else polished(W, X), "spa", _REASONS["spa"], from_pixels=True)
 
-    Y holds singular coordinates of a matrix whose squared norm is `total`.
-    """
-    squares = Y**2
-    leverages = (1 / (squares.sum(axis=1) + ROUNDING * total)) @ squares
-    return leverages > max(_LEVERAGE, _EXCESS * len(Y) / Y.shape[1])
 
-
-class Signal:
-    """The leading `rank` directions of compressed columns, and the noise that they leave out.
-
-    The noise is the strongest of the other directions. It blurs each facet of a true cone by about as much,
-    so the overhang of the data beyond a true cone, in that unit, is about 1 or less. Only the columns that
-    are `chosen` count.
-    """
-
-    def __init__(self, X: Matrix, compressed: Compressed, rank: int, chosen: Bools) -> None:
-        Y, m = compressed.coordinates[:, chosen], X.shape[0]
-        total = compressed.total
-        if not chosen.all():
-            total -= squared_norms(X[:, ~chosen], compressed.unit).sum()
-        energies, vectors = np.linalg.eigh(Y @ Y.T)
-        tail = Tail.of(energies[::-1], total, m, Y.shape[1], rank)
-        self.basis = vectors[:, -rank:]
-        self.coordinates = self.basis.T @ Y
-        self._noise, self._drop = tail.strongest, tail.drop
-        self.deviation, self.is_clean = tail.deviation, tail.is_clean
-        #: Whether the columns are mixtures of fixed spectra, and all the rest is noise.
-        self.is_linear = tail.is_clean or tail.is_white or not estimate_noise(X, rank).misfit
-
-    def is_inside(self, sources: Floats) -> bool:
-        """Whether the cone of the compressed `sources` holds the columns, up to noise and variation."""
-        if self.is_linear:
-            return self._overhang(sources) <= _OVERHANG_IF_LINEAR
-        allowed = _OVERHANG_AFTER_DROP if self._drop > _CLEAR_DROP else _OVERHANG_OTHERWISE
-        return self._overhang(sources) <= allowed
-
-    def is_near(self, sources: Floats) -> bool:
-        """Whether that cone is close enough to the columns to start from."""
-        return self._overhang(sources) <= _OVERHANG_OTHERWISE
-
-    def is_well_inside(self, sources: Floats) -> bool:
-        return self._overhang(sources) <= _OVERHANG_OF_CORNERS
-
-    def _overhang(self, sources: Floats) -> float:
-        outside = nnls(self.basis.T @ sources, self.coordinates).squared_errors.sum()
-        return float(np.sqrt(outside / sources.shape[1]) / self._noise)
+def _enclosing(
+    X: Matrix, survey: Survey, noise: NoiseModel, rng: np.random.Generator, hint: Floats | None
+) -> Endmembers:
+    """The likeliest cone, which without noise is a start for the smallest."""
+    energies, rank = survey.compressed.energies, survey.rank
+    exact_rank = int(np.sum(energies[:rank] > ROUNDING * survey.compressed.total))
+    if exact_rank < rank:
+        # The spare components have nothing to do, unless no smaller cone has nonnegative edges.
+        fewer = by_default(X, max(exact_rank, 1), noise, 0)
+        spare = dense_columns(X, survey.index[snpa(survey.coordinates, rank - fewer.W.shape[1])])
+        W = np.hstack([fewer.W, np.maximum(spare, 0)])
+        if nnls(W, X).relative_error < NEARLY_EXACT or not W.any(axis=0).all():
+            return replace(fewer, W=W)
+    else:
+        if rank == 1:
+            W = survey.spectra(
+                np.eye(len(survey.coordinates), 1) * abs(survey.coordinates[0] * survey.levels).mean()
+            )
+            return Endmembers(W, "likelihood", _REASONS["likelihood"])
+        vertices, sums_to_one = best_simplex(survey, rng, None if hint is None else survey.located(hint))
+        if not sums_to_one:
+            vertices = at_natural_brightness(vertices, nnls(vertices, survey.coordinates).H * survey.levels)
+        W = survey.spectra(vertices)
+        if survey.tail.drop < _NEARLY_NOISELESS or not W.any(axis=0).all():
+            return Endmembers(W, "likelihood", _REASONS["likelihood"])
+    # Under the other normalizations, whether the truth has the least volume depends on its brightness.
+    kept = X if len(survey.index) == X.shape[1] else X[:, survey.index]
+    return from_minvol(
+        minvol_nmf(kept, rank, normalization=Normalization.ABUNDANCES, init=W), _REASONS["minvol"]
+    )

@@ -28,16 +28,17 @@ _MERGED, _VARIANTS = 0.02, 0.1
 _SMALLEST_GROUP = 5
 
 
-def purest_columns(Y: Floats, rank: int, rng: np.random.Generator, *, rough: bool = False) -> Floats:
+def purest_columns(Y: Floats, rank: int, rng: np.random.Generator, hint: Floats | None = None) -> Floats:
     """Weights A >= 0, each row summing to one, such that the sources are the averages `X A'`.
 
-    Y holds the columns of X in their leading singular coordinates. A `rough` search has fewer starts, which
-    is enough where the materials do not vary.
+    Y holds the columns of X in their leading singular coordinates. A `hint` holds sources that are known to
+    be good, and races fewer other starts.
     """
     with progress.task("Looking for pure pixels"):
         sample = draw_sample(Y, rank, _RACE_COLUMNS + _COLUMNS_PER_SOURCE * rank, rng)
-        effort = max(1, (_ROUGH_EFFORT if rough else _EFFORT) // rank)
-        field = _race(sample, list(islice(_starts(sample, rank, rng), effort)), effort)
+        effort = max(1, (_ROUGH_EFFORT if hint is not None else _EFFORT) // rank)
+        hints = [] if hint is None else [unit_columns(hint)]
+        field = _race(sample, [*hints, *islice(_starts(sample, rank, rng), effort)], effort)
         for _ in range(min(_EXCHANGES, effort // (2 * _EXCHANGED_SOURCES) + 1)):
             leader = field[0]
             field = _ranked(field + _race(sample, _exchanges(sample, leader.sources), effort))
