@@ -15,7 +15,7 @@ from unicone.ssc.result import SSCResult, Step, Verdict, failure
 from unicone.ssc.search.columns import Columns
 from unicone.ssc.search.near_zeros import with_advice
 from unicone.ssc.search.necessary import find_clear_breach, find_exact_breach, is_clearly_met
-from unicone.ssc.search.reduction import WorkingSet, separable
+from unicone.ssc.search.reduction import WorkingColumns, separable
 from unicone.ssc.search.steps import decide, undecided
 from unicone.ssc.variants.qp import solve_qp
 
@@ -134,7 +134,7 @@ def zeros_per_row(H: Any, *, zero_tol: float = 0.0, n_jobs: int | None = None) -
 
 
 def _breach(columns: Columns, clock: Clock) -> SSCResult | None:
-    working = WorkingSet(columns.timed(clock))
+    working = WorkingColumns(columns.timed(clock))
     if separable(working) or all(is_clearly_met(working, row, clock) for row in range(columns.r)):
         return None
     witness = find_clear_breach(working, clock) or find_exact_breach(working, clock)

@@ -16,7 +16,7 @@ class OutOfReach(Exception):
     """The cone has too many extreme rays to list."""
 
 
-class Cone:
+class ExtremeRays:
     """A cone's extreme rays, kept up to date as columns cut it (the double description method).
 
     It starts as `{x : 2 e'x >= x_i}`, which holds `{x : e'x >= |x|}` in its interior, and holds K if the
@@ -79,7 +79,7 @@ def settle(columns: Columns, clock: Clock, budget: float = 1e8) -> Enumeration |
 
     A witness with `e'x = |x|` is given only when K has none with `e'x < |x|`, so that SSC1 is proved.
     """
-    cone = Cone(columns.r, clock, budget)
+    cone = ExtremeRays(columns.r, clock, budget)
     used: list[int] = []
     in_K: set[tuple[int, ...]] = set()
     while True:

@@ -16,7 +16,7 @@ from unicone.ssc.certificate import Witness
 from unicone.ssc.clock import Clock
 from unicone.ssc.exact import primitive, whole
 from unicone.ssc.search.columns import SMALLEST, Columns
-from unicone.ssc.search.reduction import WorkingSet
+from unicone.ssc.search.reduction import WorkingColumns
 from unicone.ssc.search.witness import nudged, project
 from unicone.ssc.verifier.bounded import eigenvalues_exceed, relative_error
 
@@ -28,7 +28,7 @@ _ROOM = 1e-2
 _FACE_ONLY = 2.0**100 / SMALLEST
 
 
-def find_clear_breach(working: WorkingSet, clock: Clock) -> Witness | None:
+def find_clear_breach(working: WorkingColumns, clock: Clock) -> Witness | None:
     """A witness for a row that breaks the condition by more than rounding could explain."""
     r = working.columns.r
     rows = list(range(r))
@@ -53,7 +53,7 @@ def find_clear_breach(working: WorkingSet, clock: Clock) -> Witness | None:
     return None
 
 
-def find_exact_breach(working: WorkingSet, clock: Clock) -> Witness | None:
+def find_exact_breach(working: WorkingColumns, clock: Clock) -> Witness | None:
     """A witness for the first row that breaks the condition, however slightly. None proves it met."""
     for row in range(working.columns.r):
         if is_clearly_met(working, row, clock):
@@ -65,7 +65,7 @@ def find_exact_breach(working: WorkingSet, clock: Clock) -> Witness | None:
     return None
 
 
-def is_clearly_met(working: WorkingSet, row: int, clock: Clock) -> bool:
+def is_clearly_met(working: WorkingColumns, row: int, clock: Clock) -> bool:
     """Whether floating point, with its error bounded as in the verifier, proves the condition for this row.
 
     The face's columns B get weights that all reach `least`. Removing their residual E moves none of them by
@@ -81,7 +81,7 @@ def is_clearly_met(working: WorkingSet, row: int, clock: Clock) -> bool:
     return eigenvalues_exceed(gram, (2 * residual / least) ** 2 + slack * np.trace(gram))
 
 
-def _fit_face(working: WorkingSet, row: int) -> tuple[Ints, Floats, Floats]:
+def _fit_face(working: WorkingColumns, row: int) -> tuple[Ints, Floats, Floats]:
     """The face's columns, their least-squares weights for `e - e_i`, and the fit less `e - e_i`."""
     on_face = working.rows[:, row] == 0
     atoms, target = np.ascontiguousarray(working.rows[on_face].T), np.ones(working.columns.r)
@@ -90,7 +90,7 @@ def _fit_face(working: WorkingSet, row: int) -> tuple[Ints, Floats, Floats]:
     return working.indices[on_face], weights, atoms @ weights - target
 
 
-def _witness(working: WorkingSet, row: int, y: Floats, clock: Clock) -> Witness:
+def _witness(working: WorkingColumns, row: int, y: Floats, clock: Clock) -> Witness:
     """The point of K nearest to `e_i - e` is the most telling witness, but it may be lost in rounding."""
     columns = working.columns
     start = np.eye(columns.r)[row] - 1

@@ -12,7 +12,7 @@ from unicone._core.arrays import Floats, Ints
 from unicone.ssc.certificate import Pairs
 from unicone.ssc.clock import Clock
 from unicone.ssc.search.quasi_newton import Minimizer
-from unicone.ssc.search.reduction import WorkingSet, purest
+from unicone.ssc.search.reduction import WorkingColumns, purest
 from unicone.ssc.verifier.bounded import MOST_PAIRS_COLUMNS
 
 # Below this rank the regions are as quick, and never a wasted try.
@@ -21,7 +21,7 @@ _TOLERANCE = 1e-6
 _MOST_STEPS = 150
 
 
-def propose_pairs(working: WorkingSet, clock: Clock) -> Iterator[Pairs]:
+def propose_pairs(working: WorkingColumns, clock: Clock) -> Iterator[Pairs]:
     """Solutions on more and more of the purest columns. Only the verifier tests that the products span."""
     if working.columns.r >= _LEAST_ROWS:
         for indices in _subsets(working):
@@ -30,7 +30,7 @@ def propose_pairs(working: WorkingSet, clock: Clock) -> Iterator[Pairs]:
                 yield Pairs(indices, exponents)
 
 
-def _subsets(working: WorkingSet) -> Iterator[Ints]:
+def _subsets(working: WorkingColumns) -> Iterator[Ints]:
     columns = working.columns
     if columns.are_few and len(working.indices) <= MOST_PAIRS_COLUMNS:
         yield working.indices

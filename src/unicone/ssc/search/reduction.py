@@ -10,7 +10,7 @@ from unicone.ssc.certificate import Separable
 from unicone.ssc.search.columns import Columns
 
 
-class WorkingSet:
+class WorkingColumns:
     """Columns `indices` of H, held as `rows`. It only grows, so positions in it stay valid."""
 
     def __init__(self, columns: Columns) -> None:
@@ -33,7 +33,7 @@ class WorkingSet:
         self.rows = np.vstack([self.rows, self.columns.take(new)])
 
 
-def separable(working: WorkingSet) -> Separable | None:
+def separable(working: WorkingColumns) -> Separable | None:
     pure = np.flatnonzero(np.count_nonzero(working.rows, axis=1) == 1)
     columns = np.full(working.columns.r, -1)
     columns[working.rows[pure].argmax(axis=1)] = working.indices[pure]

@@ -16,7 +16,7 @@ from unicone.ssc.search.columns import Columns
 from unicone.ssc.search.enumeration import OutOfReach, settle
 from unicone.ssc.search.necessary import find_clear_breach, find_exact_breach
 from unicone.ssc.search.pairs import propose_pairs
-from unicone.ssc.search.reduction import WorkingSet, separable
+from unicone.ssc.search.reduction import WorkingColumns, separable
 
 # Once the SSC is known to fail, telling SSC1 from SSC2 is worth only a short enumeration.
 _BUDGET_FOR_SSC1 = 1e7
@@ -68,7 +68,7 @@ class _Proposer:
 
     def proposals(self) -> Iterator[SSCResult]:
         self.clock.check()
-        working = WorkingSet(self.columns)
+        working = WorkingColumns(self.columns)
         if certificate := separable(working):
             yield success(certificate)
         self.step = Step.NECESSARY
@@ -79,7 +79,7 @@ class _Proposer:
         if self.columns.r <= regions.MOST_ROWS:
             yield from self._hard_part(working)
 
-    def _hard_part(self, working: WorkingSet) -> Iterator[SSCResult]:
+    def _hard_part(self, working: WorkingColumns) -> Iterator[SSCResult]:
         self.step = Step.REGIONS
         search = regions.RegionSearch(working, self.clock, self._count_proved)
         yield from self._explained(self._prove_regions(search, until_close_call=True))

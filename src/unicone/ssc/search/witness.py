@@ -9,7 +9,7 @@ from unicone.leastsq import nnls_vector
 from unicone.ssc.certificate import Witness
 from unicone.ssc.exact import breaks_ssc, primitive
 from unicone.ssc.search.columns import Columns
-from unicone.ssc.search.reduction import WorkingSet
+from unicone.ssc.search.reduction import WorkingColumns
 
 #: Floating point cannot be relied on for the side of a unit vector with `e'x` this close to 1.
 CLOSE = 1e-7
@@ -44,7 +44,7 @@ def is_suspect(x: Floats) -> bool:
     return bool(x.sum() < 1 + CLOSE and x.min() < -CLOSE)
 
 
-def pursue(working: WorkingSet, x: Floats) -> Floats | None:
+def pursue(working: WorkingColumns, x: Floats) -> Floats | None:
     """Climbs on from a suspect while it violates other columns of H. Gives the suspect that survives."""
     while is_suspect(x):
         if not working.admit(x[None])[0]:

@@ -17,7 +17,7 @@ from unicone.ssc.clock import Clock, OutOfTime
 from unicone.ssc.exact import breaks_ssc, breaks_ssc1, dot
 from unicone.ssc.result import Condition, SSCResult, Step, Verdict, failure
 from unicone.ssc.search.columns import Columns
-from unicone.ssc.search.enumeration import Cone, OutOfReach
+from unicone.ssc.search.enumeration import ExtremeRays, OutOfReach
 from unicone.ssc.search.steps import decide, uninterrupted
 from unicone.ssc.verdict import ThreeOutcomes
 
@@ -104,7 +104,7 @@ def _on_the_boundary(columns: Columns, ssc: SSCResult, clock: Clock) -> Orthogon
 
 def _extreme_witnesses(columns: Columns, clock: Clock) -> list[Ray]:
     """Every extreme ray of the dual cone that is a witness, or some that include one against SSC1."""
-    cone, confirmed = Cone(columns.r, clock), list[Ray]()
+    cone, confirmed = ExtremeRays(columns.r, clock), list[Ray]()
     while suspects := [ray for ray in cone.rays if breaks_ssc(ray) and ray not in confirmed]:
         for ray in suspects:
             clock.check()

@@ -25,7 +25,7 @@ from unicone.ssc.clock import Clock, OutOfTime
 from unicone.ssc.exact import whole
 from unicone.ssc.result import SSCResult, Step, Verdict
 from unicone.ssc.search.columns import Columns
-from unicone.ssc.search.enumeration import Cone, OutOfReach
+from unicone.ssc.search.enumeration import ExtremeRays, OutOfReach
 from unicone.ssc.search.steps import decide, uninterrupted
 from unicone.ssc.search.witness import project
 from unicone.ssc.verdict import ThreeOutcomes
@@ -167,7 +167,7 @@ class ScatterBounds:
         try:
             if self.lower < self.upper:
                 self.clock.check()
-                self._enumerate(Cone(self.columns.r, self.clock, budget=budget))
+                self._enumerate(ExtremeRays(self.columns.r, self.clock, budget=budget))
         except (OutOfReach, OutOfTime):
             return False
         return True
@@ -186,7 +186,7 @@ class ScatterBounds:
         if (squared := _squared_level(ray)) > self.lower:
             self.lower, self.ray = squared, ray
 
-    def _enumerate(self, cone: Cone) -> None:
+    def _enumerate(self, cone: ExtremeRays) -> None:
         """Adds the columns that cut off the worst rays, until the very worst belongs to the dual cone."""
         columns, squared_level = self.columns, cache(_squared_level)
         working = columns.seed()

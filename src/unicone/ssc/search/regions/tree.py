@@ -11,7 +11,7 @@ from unicone._core.arrays import Floats
 from unicone._core.records import record
 from unicone.ssc.certificate import Cut, Leaf, Regions, Witness
 from unicone.ssc.clock import Clock
-from unicone.ssc.search.reduction import WorkingSet
+from unicone.ssc.search.reduction import WorkingColumns
 from unicone.ssc.search.regions.descent import descend
 from unicone.ssc.search.regions.relaxation import Unproved, WarmStart, relax
 from unicone.ssc.search.witness import climb, exact_witness, is_suspect, pursue
@@ -63,7 +63,7 @@ class _Doubt:
 class RegionSearch:
     """A depth-first search that can be resumed after it reports a close call."""
 
-    def __init__(self, working: WorkingSet, clock: Clock, on_proved: Callable[[float], None]) -> None:
+    def __init__(self, working: WorkingColumns, clock: Clock, on_proved: Callable[[float], None]) -> None:
         self._working, self._clock, self._on_proved = working, clock, on_proved
         self._r = working.columns.r
         self._open = [_Piece((apex,), self._r < _LEAST_DESCENT_ROWS) for apex in reversed(range(self._r))]
