@@ -35,7 +35,20 @@ def test_unused_spectra_stay():
 
 
 def test_bad_input_is_named():
-    with pytest.raises(InputError, match="k or budget"):
+    with pytest.raises(InputError, match="`k` or `budget`"):
         refit_endmembers(W, X)
     with pytest.raises(InputError, match="nonnegative"):
         refit_endmembers(-W, X, k=1)
+
+
+@pytest.mark.parametrize("kind", ["entries", "counts", "gaps"])
+def test_refitting_under_the_noise_beats_least_squares(kind):
+    rng = np.random.default_rng(0)
+    mean = W @ sparse_abundances(4, 500, 2) * rng.lognormal(6, 2, 500)
+    noise = "counts" if kind == "counts" else 0.01 * mean * rng.lognormal(0, 1, mean.shape)
+    data = rng.poisson(mean) if kind == "counts" else rng.normal(mean, noise)
+    if kind == "gaps":
+        data[rng.random(mean.shape) < 0.2] = np.nan
+    weighted, plain = (refit_endmembers(START, data, k=2, noise=each) for each in (noise, None))
+    assert weighted.chi_square < 1.1 * mean.size
+    assert compare_factors(weighted.W, W).mean_angle < compare_factors(plain.W, W).mean_angle

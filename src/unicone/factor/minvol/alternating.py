@@ -19,7 +19,7 @@ class Alternating:
     """Lowers the majorizer over the columns of W in turn, then goes on along the last move."""
 
     #: A gain under this share of the excess error counts as none.
-    tolerance = 5e-3
+    tolerance = 1e-2
 
     def __init__(self) -> None:
         self._previous: Floats | None = None
@@ -31,7 +31,9 @@ class Alternating:
         previous, self._previous = self._previous, W
         if previous is not None:
             trial = fit.moved(W + self._momentum * (W - previous))
-            if fit.gain(trial, penalty) > 0:
+            if (gain := fit.gain(trial, penalty)) > 0:
+                # A small gain may only mean that the momentum overshoots, so a plain step checks it.
+                self._previous = W if gain > self.tolerance * fit.excess else None
                 self._momentum = min(self._momentum * 1.05, _MOST_MOMENTUM)
                 return trial
             self._momentum /= 1.5

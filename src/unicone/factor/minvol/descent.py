@@ -8,13 +8,11 @@ from unicone._core import progress, threads
 from unicone._core.records import record
 from unicone.factor.minvol.alternating import Alternating
 from unicone.factor.minvol.fit import VolumeFit
-from unicone.factor.minvol.model import VolumeModel
 from unicone.factor.minvol.newton import Newton
 from unicone.factor.minvol.penalties import Fixed, Rule
 from unicone.factor.minvol.result import Convergence, MinVolStatus
 
 LARGEST_PENALTY = 1e9
-_NEWTON_WORK = 1 << 17
 _RETREATS = 6
 _CALM_STEPS, _WARMING_STEPS = 2, 8
 _NEAR_TARGET = 0.98
@@ -80,24 +78,7 @@ def warmed(fit: VolumeFit, penalty: float) -> VolumeFit:
 
 
 def _method(fit: VolumeFit) -> Newton | Alternating:
-    return Newton() if suits_newton(fit.model) else Alternating()
-
-
-def suits_newton(model: VolumeModel) -> bool:
-    """A Newton step costs the sixth power of the rank. The better the rank explains the data, the more of
-    that it repays, because the facets are then so stiff that alternating steps stall.
-    """
-    m, r = model.X.shape[0], model.tail.rank
-    if not model.shows_noise:
-        # Any matrix is explained by its full rank, so that is no sign of a cone.
-        highest_rank = 16
-    elif model.tail.drop**2 > 5:
-        highest_rank = 32
-    elif model.least_error < 1e-3:
-        highest_rank = 20
-    else:
-        highest_rank = min(12, math.isqrt(_NEWTON_WORK // m))
-    return r <= highest_rank
+    return Newton() if fit.model.suits_newton else Alternating()
 
 
 class _RankGuard:

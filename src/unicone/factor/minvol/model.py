@@ -12,6 +12,7 @@ from unicone.noise import Tail
 
 # Exact data is fitted as if it had this much noise, relative to its entries.
 _LEAST_NOISE = 1e-11
+_NEWTON_WORK = 1 << 17
 
 
 @record
@@ -77,6 +78,23 @@ class VolumeModel:
     def has_misfit(self) -> bool:
         """Whether X goes on beyond the rank with more than noise, so that no cone is the true one."""
         return self.shows_noise and not (self.tail.is_clean or self.tail.is_white)
+
+    @property
+    def suits_newton(self) -> bool:
+        """A Newton step costs the sixth power of the rank. The better the rank explains the data, the more
+        of that it repays, because the facets are then so stiff that alternating steps stall.
+        """
+        m, r = self.X.shape[0], self.tail.rank
+        if not self.shows_noise:
+            # Any matrix is explained by its full rank, so that is no sign of a cone.
+            highest_rank = 16
+        elif self.tail.drop**2 > 5:
+            highest_rank = 32
+        elif self.least_error < 1e-3:
+            highest_rank = 20
+        else:
+            highest_rank = min(12, math.isqrt(_NEWTON_WORK // m))
+        return r <= highest_rank
 
     @property
     def offset(self) -> float:

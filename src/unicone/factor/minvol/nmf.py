@@ -13,7 +13,7 @@ from unicone._core.records import record
 from unicone._core.sampling import sample_indices
 from unicone.factor.auto.exact import NEARLY_EXACT, polished
 from unicone.factor.compress import Compressed, compress
-from unicone.factor.minvol.descent import Descent, descend, suits_newton, warmed
+from unicone.factor.minvol.descent import Descent, descend, warmed
 from unicone.factor.minvol.fit import VolumeFit
 from unicone.factor.minvol.model import VolumeModel
 from unicone.factor.minvol.penalties import Fixed, Noise, Rule, Target
@@ -100,7 +100,7 @@ def _run(
     model: VolumeModel, compressed: Compressed, W: Floats, new_rule: Callable[[], Rule], max_iter: int
 ) -> Descent:
     """Descends from W, on the leading singular vectors of X for as long as they tell the same story."""
-    if not (new_rule().is_free and model.has_misfit and suits_newton(model) and max_iter):
+    if not (new_rule().is_free and model.has_misfit and model.suits_newton and max_iter):
         return _in_stages(first_fit(model, W), new_rule, max_iter)
     fit = first_fit(replace(model, leading=compressed), W)
     rough = _in_stages(warmed(fit, new_rule().first(fit)), new_rule, max_iter)

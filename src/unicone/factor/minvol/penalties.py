@@ -17,7 +17,7 @@ _USUAL_SLOPE = 1.3
 # The logdet is at its floor if a doubled penalty shrinks W by less than this share.
 _FLOOR = 2e-4
 # The weakest direction collapses at a penalty of about a fifth of its share of the data.
-_SAFE_SHARE = 0.04
+_SAFE_SHARE, _TIE_SHARE = 0.04, 1 / 8
 _EXACT, _PLAIN_TOLERANCE = 1e-16, 5e-4
 # Fewer zeros than this in a row of H vary too much to tell noise by.
 _TELLING_ZEROS = 40
@@ -117,6 +117,9 @@ class Noise(Rule):
 
     def first(self, fit: VolumeFit) -> float:
         safe = _SAFE_SHARE * fit.model.tail.weakest**2
+        if fit.model.has_misfit and not fit.model.suits_newton:
+            # As with faces or text, the rank is far from explaining X, and the volume only breaks ties.
+            safe *= _TIE_SHARE
         if not fit.model.shows_noise and fit.squared_error > _EXACT:
             return safe
         # Facets travel slowly under a small penalty, so a start that fits badly gets a large one.

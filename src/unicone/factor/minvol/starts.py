@@ -7,7 +7,7 @@ import numpy as np
 from unicone._core.arrays import Floats, Ints
 from unicone._core.columns import dense_columns
 from unicone.factor.compress import Compressed
-from unicone.factor.minvol.descent import descend, suits_newton
+from unicone.factor.minvol.descent import descend
 from unicone.factor.minvol.fit import VolumeFit
 from unicone.factor.minvol.model import VolumeModel
 from unicone.factor.minvol.penalties import Noise
@@ -36,7 +36,7 @@ def start(
         return _whitened_solution(model, compressed, rank, max_iter, rng)
     Y = compressed.coordinates[: rank + 1]
     # With more extremes than the rank, Newton's steps lead as far from SPA's choice, which is quicker.
-    is_rough = model.has_misfit and suits_newton(model) and rng is None
+    is_rough = model.has_misfit and model.suits_newton and rng is None
     chosen = spa(Y, rank) if is_rough else _extremes(Y, rank, rng)
     return dense_columns(model.X, chosen) / model.unit
 
