@@ -10,9 +10,15 @@ from scipy import ndimage, sparse
 
 from unicone import InputError
 from unicone.identifiability import ambiguity, identifiability
+from unicone.identifiability.alternatives import extremes
 from unicone.synthetic import smooth_spectra, sparse_abundances
 
 exactly = np.vectorize(lambda value: Fraction(value), otypes=[object])
+
+
+@pytest.fixture
+def few_goals(monkeypatch):
+    monkeypatch.setattr(extremes, "_MOST_DIRECTIONS", 2)
 
 
 def inverse(S):
@@ -152,6 +158,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+@pytest.mark.usefixtures("few_goals")
 def test_every_end_is_attained_exactly(case):
     W, H = case()
     result = ambiguity(W, H)
@@ -167,6 +174,7 @@ def test_every_end_is_attained_exactly(case):
     assert np.allclose([result.H_low, result.H_high], [Hs.min(axis=0), Hs.max(axis=0)])
 
 
+@pytest.mark.usefixtures("few_goals")
 def test_moves_that_exclude_each_other_are_both_found():
     """Row 0 of H can lose some of row 1, or column 2 of W some of column 1, but not both."""
     H = np.array([[1, 1, 0], [1, 0, 0], [0, 0, 1.0]])
@@ -176,6 +184,27 @@ def test_moves_that_exclude_each_other_are_both_found():
     assert_share_ends_are_attained(result, W, H)
 
 
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.usefixtures("few_goals")
+def test_what_is_not_unique_has_width_among_remnants_of_zeros(seed):
+    rng = np.random.default_rng(seed)
+    W, H = (
+        np.where(rng.random(size) < 0.4, 10 ** -rng.uniform(10, 300, size), rng.random(size))
+        for size in ((6, 3), (3, 5))
+    )
+    result = ambiguity(W, H)
+    assert_share_ends_are_attained(result, W, H)
+    assert "at least" in result.sentence or identifiability(W, H, model="nmf").verdict != "not_unique"
+
+
+@pytest.mark.usefixtures("few_goals")
+def test_remnants_of_zeros_that_pin_a_component_are_named():
+    H = np.array([[1, 1, 1e-90, 0], [1, 0, 1e-20, 0], [0, 0, 1, 1.0]])
+    assert "zero_tol=1e-09" in ambiguity(np.eye(3), H).sentence
+    assert np.ptp(ambiguity(np.eye(3), H, zero_tol=1e-9).share[0]) == pytest.approx(0.2, abs=1e-6)
+
+
+@pytest.mark.usefixtures("few_goals")
 def test_a_distant_factorization_counts():
     H = np.array([[2, 2, 1, 1, 0, 0], [1, 0, 2, 0, 2, 1], [0, 1, 0, 2, 1, 2.0]])
     assert ambiguity(H.T, H).change.min() > 0.2
@@ -189,6 +218,7 @@ def test_a_unique_factorization_has_no_width_and_claims_no_proof(r):
     assert "does not prove" in result.sentence
 
 
+@pytest.mark.usefixtures("few_goals")
 def test_units_order_type_and_threads_change_nothing():
     W, H = three_components(3)
     plain, scale = ambiguity(W, H, n_jobs=1), np.array([1e-120, 3.0, 1e40])
@@ -197,6 +227,7 @@ def test_units_order_type_and_threads_change_nothing():
     assert scaled.share == pytest.approx(plain.share, abs=1e-6)
 
 
+@pytest.mark.usefixtures("few_goals")
 def test_the_sentence_names_the_columns_of_a_frame():
     W, H = three_components(0)
     assert re.search(

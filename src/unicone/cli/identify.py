@@ -110,12 +110,12 @@ def _facts(claim: Any) -> dict[str, str]:
 
 
 def _range_facts(ranges: Any, names: list[str]) -> dict[str, str]:
-    from unicone.identifiability import inward_percentages
+    from unicone.identifiability import percentages
 
     facts = {}
     for k, name in enumerate(names):
-        low, high = inward_percentages(*ranges.share[k])
-        moved = inward_percentages(0.0, ranges.change[k])[1]
+        low, high = percentages(*ranges.share[k])
+        moved = percentages(0.0, ranges.change[k])[1]
         # Two components may have one name.
         title = f"share of {name}" + f" ({k + 1})" * (names.count(name) > 1)
         facts[title] = (

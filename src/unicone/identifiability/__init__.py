@@ -1,6 +1,6 @@
 """Theorems on uniqueness: which matrix to check, in which scaling, and what follows."""
 
-from unicone.identifiability.bands import Ambiguity, ambiguity, inward_percentages
+from unicone.identifiability.bands import Ambiguity, ambiguity, percentages
 from unicone.identifiability.given import Given, component_names
 from unicone.identifiability.identify import identifiability
 from unicone.identifiability.library import library_identifiability
@@ -29,6 +29,6 @@ __all__ = [
     "ambiguity",
     "component_names",
     "identifiability",
-    "inward_percentages",
     "library_identifiability",
+    "percentages",
 ]

@@ -14,6 +14,7 @@ from unicone._core.records import record
 from unicone.identifiability import exact
 from unicone.identifiability.alternatives.ascent import both_sides
 from unicone.identifiability.alternatives.extremes import HIGHEST_RANK, Extremes
+from unicone.identifiability.alternatives.interior import TINY
 from unicone.identifiability.alternatives.search import distant_alternatives
 from unicone.identifiability.given import Given, Side, component_names
 from unicone.identifiability.result import Alternative, Model
@@ -131,7 +132,7 @@ def ambiguity(
         sentence = _sentence(labels, share, change) if moved else _NONE_FOUND
         return Ambiguity(
             share,
-            "; ".join([sentence, *_reservations(given, complete)]) + ".",
+            "; ".join([sentence, *_reservations(given, extremes, complete)]) + ".",
             extremes.shares,
             change,
             W_low.T,
@@ -193,27 +194,27 @@ _NONE_FOUND = (
 
 def _sentence(names: list[str], share: Floats, change: Floats) -> str:
     widest, farthest = int(np.ptp(share, axis=1).argmax()), int(change.argmax())
-    low, high = inward_percentages(*share[widest])
+    low, high = percentages(*share[widest])
     return (
         f"Among the nonnegative factorizations of WH, the share of {names[widest]} in the total ranges at "
         f"least from {low} to {high}, and the shape of {names[farthest]} can change by at least "
-        f"{inward_percentages(0.0, change[farthest])[1]}; these are the widest ranges found, and every end "
+        f"{percentages(0.0, change[farthest])[1]}; these are the widest ranges found, and every end "
         "was checked exactly"
     )
 
 
-def inward_percentages(low: float, high: float) -> tuple[str, str]:
-    """A range in percent, with the digits that its width needs, rounded so that it stays attained."""
-    if high - low < _UNMOVED:
-        return f"{low:.1%}", f"{low:.1%}"
-    digits = max(1, 1 - math.floor(math.log10(100 * (high - low))))
-    unit = 10.0 ** -(digits + 2)
-    ends = math.ceil(low / unit - 1e-3) * unit, math.floor(high / unit + 1e-3) * unit
-    return f"{abs(ends[0]):.{digits}%}", f"{ends[1]:.{digits}%}"
+def percentages(low: float, high: float) -> tuple[str, str]:
+    """The ends of a range, with the digits that its width needs."""
+    digits = max(1, 1 - math.floor(math.log10(100 * (high - low)))) if high - low > _UNMOVED else 1
+    return f"{low:.{digits}%}", f"{high:.{digits}%}"
 
 
-def _reservations(given: Given, complete: bool) -> list[str]:
+def _reservations(given: Given, extremes: Extremes, complete: bool) -> list[str]:
     remarks = [] if complete else ["the search stopped at `time_limit`, so the ranges may be much wider"]
     if given.zero_tol:
         remarks.append(f"relative entries up to {given.zero_tol:.3g} were read as 0")
+    if extremes.is_pinned_by_tiny_entries:
+        remarks.append(
+            f"entries close to 0 hold some components in place, which `zero_tol={TINY:g}` would free"
+        )
     return remarks

@@ -28,7 +28,7 @@ def described_fit(W: Floats, H: Matrix, X: Any, relative_error: float | None, fr
         stated = None if relative_error is None else checks.number("relative_error", relative_error)
         return FitToData(stated, bool(from_pixels))
     if relative_error is not None:
-        raise InputError("give X or relative_error, not both")
+        raise InputError("give X or `relative_error`, not both")
     X = checks.matrix("X", X)
     if X.shape != (W.shape[0], H.shape[1]):
         raise InputError(f"X is {X.shape[0]} x {X.shape[1]}, but WH is {W.shape[0]} x {H.shape[1]}")

@@ -36,6 +36,9 @@ def identifiability(
     The hypotheses of the model's theorem are proved exactly. If they fail, another factorization
     `(W S^-1, S H)` is sought and checked exactly. With neither proof, the verdict is `unknown`.
 
+    The default model asks whether this is the one factorization of least volume. For factors from plain NMF
+    or curve resolution, pass `model="nmf"`, and see `ambiguity` for how far the others range.
+
     Parameters
     ----------
     W : array_like, m x r
@@ -70,12 +73,27 @@ def identifiability(
     Returns
     -------
     Identifiability
+
+    References
+    ----------
+    N. Gillis and R. Luce, Checking the Sufficiently Scattered Condition using a Global Non-Convex
+    Optimization Software.
+
+    Examples
+    --------
+    >>> import unicone
+    >>> W = [[2.0, 1.0], [1.0, 2.0]]
+    >>> H = [[1.0, 0.0, 1.0], [0.0, 1.0, 1.0]]
+    >>> unicone.identifiability(W, H).verdict.value
+    'unique'
+    >>> unicone.identifiability(W, H, model="nmf").verdict.value
+    'not_unique'
     """
     model = Model(checks.one_of("model", model, Model))
     if bounds is not None and model is not Model.BOUNDED:
-        raise InputError(f'bounds belong to model="bounded", not to "{model}"')
+        raise InputError(f"bounds belong to `model='bounded'`, not to {model.value!r}")
     if zero_tol and model is Model.LIBRARY:
-        raise InputError('zero_tol has no use with model="library", which checks no SSC')
+        raise InputError("zero_tol has no use with `model='library'`, which checks no SSC")
     clock = Clock.checked(time_limit)
     with threads.limit(n_jobs):
         given = Given.checked(W, H, zero_tol, bounds)
@@ -214,7 +232,7 @@ class _Case:
             return Check(title, None, f"the SSC is undecided for {name}")
         detail = f"the SSC fails for {name}"
         if result.near_zeros is not None:
-            detail += f" through entries close to 0, which zero_tol={result.near_zeros:g} would drop"
+            detail += f" through entries close to 0, which `zero_tol={result.near_zeros:g}` would drop"
         elif self.ssc_W is not None:
             detail += " as given, and no scaling was found in which both factors pass"
         return Check(title, False, detail)

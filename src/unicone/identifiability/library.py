@@ -17,8 +17,8 @@ from unicone.leastsq import nnls_vector
 
 _FULL_RANK = "If {atoms} has independent columns, then WG = WH{sums} only for G = H."
 _FACES = (
-    "A column h >= 0 is the only g >= 0 with Wg = Wh{sums} exactly when, in {atoms}, the atoms that h uses "
-    "are independent and some y is orthogonal to them and has a positive product with every other atom."
+    "A column h >= 0 is the only g >= 0 with Wg = Wh{sums} exactly when, in {atoms}, the components that h "
+    "uses are independent and some y is orthogonal to them and has a positive product with every other one."
 )
 # Each support costs a few passes over W, so this many entries take some seconds.
 _MOST_WORK = 30_000_000
@@ -37,7 +37,7 @@ def library_identifiability(
 ) -> Identifiability:
     """Decides whether H is the only nonnegative matrix that gives the product WH with this W.
 
-    It is when the columns of W are independent. Otherwise, as with more atoms than bands, each set of atoms
+    It is when the columns of W are independent. Otherwise, as with more components than bands, each set
     that a column uses is examined, up to a limit on the work. Every step is proved exactly.
 
     Parameters
@@ -58,6 +58,12 @@ def library_identifiability(
     Returns
     -------
     Identifiability
+
+    Examples
+    --------
+    >>> from unicone.identifiability import library_identifiability
+    >>> library_identifiability([[1, 0, 1], [0, 1, 1]], [[1.0], [1.0], [0.0]]).verdict.value
+    'not_unique'
     """
     with threads.limit(n_jobs):
         given = Given.checked(W, H)
@@ -70,7 +76,7 @@ def library_identifiability(
         other = None
         if exact.has_independent_columns(atoms, given.precision):
             theorem = _FULL_RANK
-            check = Check("rank of W", True, f"the {r} atoms are independent")
+            check = Check("rank of W", True, f"the {r} components are independent")
         else:
             theorem = _FACES
             check, other = _Library(atoms, given, sparsity_limited).examine(sum_to_one)
@@ -106,7 +112,7 @@ class _Library:
         # What is proved for a set of atoms holds for its subsets.
         if self._spans_face(in_use):
             return Check(
-                "supports", True, "no other mixture of the atoms equals a mixture of those in use"
+                "supports", True, "no other mixture of the components equals a mixture of those in use"
             ), None
         supports = self._supports(allowance + 1, skip_empty)
         open_column = None
@@ -115,14 +121,18 @@ class _Library:
             if self._spans_face(np.array(support, dtype=int)):
                 continue
             if (other := self._other_mixture(column)) is not None:
-                return Check("supports", False, f"column {column} equals another mixture of the atoms"), other
+                return Check(
+                    "supports", False, f"column {column} equals another mixture of the components"
+                ), other
             open_column = column if open_column is None else open_column
         if open_column is not None:
-            detail = f"the atoms are dependent, at least to rounding, and column {open_column} is unsettled"
+            detail = f"W has dependent columns, at least to rounding, and column {open_column} is unsettled"
         elif len(supports) > allowance:
-            detail = f"the atoms are dependent, and only the first {allowance} of the sets in use were proved"
+            detail = f"W has dependent columns, and only the first {allowance} of the sets in use were proved"
         else:
-            return Check("supports", True, "no other mixture of the atoms equals any of the columns"), None
+            return Check(
+                "supports", True, "no other mixture of the components equals any of the columns"
+            ), None
         return Check("supports", None, detail), None
 
     def _supports(self, most: int, skip_empty: bool) -> dict[tuple[int, ...], int]:

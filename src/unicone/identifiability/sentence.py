@@ -59,7 +59,7 @@ def difference(of_W: float, of_H: float, least_volume: bool) -> str:
     if not least_volume:
         return f"in the widest one found {moves}, so the components are at least that ambiguous"
     negligible = "the difference is negligible: " if max(of_W, of_H) < _NEGLIGIBLE_CHANGE else ""
-    return f"{negligible}in that one {moves}, and none by more"
+    return f"{negligible}in the smaller one {moves}, and none by more"
 
 
 def standing(ladder: Ladder) -> str | None:
@@ -87,7 +87,7 @@ def library_sentence(
     claim = f"the only nonnegative matrix{' with these column sums' if sum_to_one else ''} that gives "
     claim += f"{_product(relative_error)} because {check.detail}"
     if verdict is Uniqueness.UNIQUE:
-        caveat = "; another choice of atoms might fit X as well" if sparsity_limited else ""
+        caveat = "; another choice of components might fit X as well" if sparsity_limited else ""
         return f"Given W, H is {claim}{caveat}."
     if verdict is Uniqueness.NOT_UNIQUE:
         return f"Given W, H is not {claim}{', with no more nonzeros' if sparsity_limited else ''}."

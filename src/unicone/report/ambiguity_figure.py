@@ -8,7 +8,7 @@ import numpy as np
 from unicone._core import checks
 from unicone._core.arrays import Floats
 from unicone._core.errors import InputError
-from unicone.identifiability import Ambiguity, Given, component_names, inward_percentages
+from unicone.identifiability import Ambiguity, Given, component_names, percentages
 from unicone.report.drawing import chart
 from unicone.report.drawing.chart import Axis, Plot, Row
 from unicone.report.profiles import Along
@@ -78,7 +78,7 @@ def ambiguity_figure(
     plots = []
     shown = np.sort(np.argsort(-np.ptp(ambiguity.share, axis=1), kind="stable")[:_MOST_COMPONENTS])
     for place, k in enumerate(shown):
-        share = "its abundance: {} to {} of the total".format(*inward_percentages(*ambiguity.share[k]))
+        share = "its abundance: {} to {} of the total".format(*percentages(*ambiguity.share[k]))
         for title, (along, *rows) in zip((chart.short(labels[k]), share), sides, strict=True):
             plots.append(_plot(along, [row[k] for row in rows], chart.colour(place), title))
     return figure([Row(plots, 2, "Every end of these bands is attained by a factorization of WH")], 14.0)

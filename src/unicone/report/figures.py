@@ -52,7 +52,18 @@ def abundances(view: View) -> Chart:
             for place, (index, name) in enumerate(zip(view.drawn, view.titles, strict=True))
             for mark in along.curve(rows[index] * view.units[index], chart.colour(place), name)
         ]
-        return [Row([Plot(marks, along.axis, Axis("contribution", 0.0), title or "Contributions")])]
+        return [
+            Row(
+                [
+                    Plot(
+                        marks,
+                        along.axis,
+                        Axis("summed over the bands" if view.is_blind else "", 0.0),
+                        title or "Contributions",
+                    )
+                ]
+            )
+        ]
     totals = amounts.sum(axis=0)
     return [
         _stacked(

@@ -6,11 +6,14 @@ do not shorten the steps. What is returned is the last strictly feasible iterate
 exact check. The maximum found is a local one.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from unicone._core import threads
 from unicone._core.arrays import Bools, Floats
 from unicone.identifiability.alternatives.moves import Sample
+from unicone.ssc import Clock
 
 _MOST_ITERATIONS = 80
 _CHUNK_ENTRIES = 1 << 17
@@ -37,27 +40,40 @@ def both_sides(S: Floats) -> Floats:
 
 
 def ascend(
-    sample: Sample, starts: Floats, centres: Floats, free: Bools, goals: Floats, first: float, last: float
+    sample: Sample,
+    starts: Floats,
+    centres: Floats,
+    free: Bools,
+    goals: Floats,
+    first: float,
+    last: float,
+    clock: Clock,
 ) -> Floats:
     """For each start, an S near a local maximum of `sum(goal * both_sides(S))`.
 
     Each start has a centre, which is inside its piece of the set, and `free` says which entries of A keep the
     zeros of that centre. The barrier's weight falls from `first` to `last`. A zero goal only centres.
     """
-    barrier = _Barrier(sample)
+    barrier = _Barrier(sample, clock)
     r = starts.shape[-1]
     size = max(1, _CHUNK_ENTRIES // (r * (len(sample.H) + len(sample.W)) + r**4))
 
-    def climb(part: slice) -> Floats:
-        return barrier.climb(starts[part], centres[part], free[part], goals[part], first, last)
+    ends = starts.copy()
 
-    return np.concatenate(threads.run(climb, threads.blocks(len(starts), size)))
+    def climb(part: slice) -> None:
+        # Dependent factors let a climb run off to a singular S. Its last feasible iterate stands.
+        with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+            barrier.climb(ends[part], centres[part], free[part], goals[part], first, last)
+
+    threads.run(climb, threads.blocks(len(starts), size))
+    return ends
 
 
 class _Barrier:
     """Arrays have a goal on their first axis, then a component, then the columns of H and the rows of W."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, clock: Clock) -> None:
+        self.clock = clock
         self.rays = sample.H, sample.W
         self.parts = slice(len(sample.H)), slice(len(sample.H), None)
         # Gram matrices are symmetric, so only their upper triangles are summed.
@@ -70,18 +86,21 @@ class _Barrier:
         return np.concatenate([sides[:, side] @ rays.T for side, rays in enumerate(self.rays)], axis=2)
 
     def climb(
-        self, starts: Floats, centres: Floats, free: Bools, goals: Floats, first: float, last: float
-    ) -> Floats:
-        ends, running, r = starts.copy(), np.arange(len(starts)), starts.shape[-1]
+        self, ends: Floats, centres: Floats, free: Bools, goals: Floats, first: float, last: float
+    ) -> None:
+        """`ends` holds the starts, and takes each feasible iterate."""
+        running, r = np.arange(len(ends)), ends.shape[-1]
         free = free & ~np.eye(r, dtype=bool)
-        sides = both_sides(starts + _INWARD * (centres - starts))
+        sides = both_sides(ends + _INWARD * (centres - ends))
         entries, central = self.entries(sides), self.entries(both_sides(centres))
         # An entry that is zero at the centre stays so: its slack is held at 1, with no price.
         live = central > 0
         slacks = np.where(live, np.maximum(entries, _INWARD * central), 1.0)
-        prices, weight = first * live / slacks, np.full(len(starts), first)
+        prices, weight = first * live / slacks, np.full(len(ends), first)
         for _ in range(_MOST_ITERATIONS):
             threads.checkpoint()
+            if not self.clock.left:
+                break
             stiffness, excess = prices / slacks, (entries - slacks) * live
             pull = weight[:, None, None] * live / slacks
             A, gain = self._newton(sides, free, goals, pull - stiffness * excess, prices, stiffness)
@@ -101,7 +120,7 @@ class _Barrier:
             feasible = ((entries > 0.5 * slacks) | ~live).all(axis=(1, 2))
             ends[running[feasible]] = sides[feasible, 0]
             centred = feasible & (gain < 2 * r * weight)
-            done = centred & (weight <= last)
+            done = (centred & (weight <= last)) | ~np.isfinite(gain)
             weight = np.maximum(
                 np.where(centred | (np.minimum(step, price_step) > 0.7), 0.1, 1.0) * weight, last
             )
@@ -110,7 +129,6 @@ class _Barrier:
             if done.any():
                 state = running, sides, entries, live, slacks, prices, free, goals, weight
                 running, sides, entries, live, slacks, prices, free, goals, weight = (x[~done] for x in state)
-        return ends
 
     def _newton(
         self, sides: Floats, free: Bools, goals: Floats, pull: Floats, prices: Floats, stiffness: Floats
@@ -142,9 +160,9 @@ class _Barrier:
         hessian = hessian.take(moving, axis=2) - hessian.take(diagonal, axis=2)
         # Entries of A that tiny entries of the factors pin are many decades stiffer than the rest.
         each = np.arange(len(moving))
-        scale = mask * (np.abs(hessian[:, each, each]) * (1 + 1e-13) + damping[:, rows, columns]) ** -0.5
+        scale = mask * (np.abs(hessian[:, each, each]) + damping[:, rows, columns]) ** -0.5
         hessian *= scale[:, None] * scale[:, :, None]
-        hessian[:, each, each] = 1.0
+        hessian[:, each, each] = 1 + 1e-13
         solution = scale * np.linalg.solve(hessian, (scale * gradient)[..., None])[..., 0]
         A = np.zeros((count, r, r))
         A[:, rows, columns] = solution

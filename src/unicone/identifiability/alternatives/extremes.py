@@ -8,7 +8,7 @@ import numpy as np
 from unicone._core import columns
 from unicone._core.arrays import Bools, Floats
 from unicone.identifiability import exact
-from unicone.identifiability.alternatives import interior
+from unicone.identifiability.alternatives import interior, moves
 from unicone.identifiability.alternatives.ascent import ascend, both_sides, closure
 from unicone.identifiability.alternatives.moves import Keeps, Sample
 from unicone.identifiability.alternatives.working_set import WorkingSet
@@ -64,6 +64,8 @@ class Extremes:
     def reach_shares(self) -> None:
         """Seeks the least and the greatest share of each component, in every piece of the set."""
         centres, goals = self._find_centres(), self._goals(0, self.shares[None])
+        if not all(interior.freedom(self._sample(), S).all() for S in centres):
+            self._mix_pairs()
         self._climb(
             np.repeat(centres, len(goals), axis=0), np.tile(goals, (len(centres), 1, 1, 1)), 1.0, _MOST_ROUNDS
         )
@@ -119,6 +121,19 @@ class Extremes:
         """One of `found`, exactly, for the factors as they were given. Columns of W keep their sums."""
         S = self._exactly[index] if index in self._exactly else exact.rationals(self.found[index].tolist())
         return exact.diagonal(self.scale).inv() * S * exact.diagonal(self.scale)
+
+    def _mix_pairs(self) -> None:
+        """Takes all that it can of one component from another. This needs no interior."""
+        sample, identity = self._sample(), np.eye(self.r)
+        for side, rows in enumerate((sample.H, sample.W)):
+            amounts = (1 - _RETREATS[1]) * moves.room(rows) * (1 - identity)
+            for loser, taken in np.argwhere(amounts > _SAME):
+                points = identity - amounts[loser, taken] * np.outer(identity[loser], identity[taken])
+                self._keep(identity, interior.normalised(both_sides(points)[side]))
+
+    @property
+    def is_pinned_by_tiny_entries(self) -> bool:
+        return any(interior.is_pinned_by_tiny_entries(self._sample(), S) for S in self._centres)
 
     def _affordable(self) -> int:
         """How many directions to try for each component, side and sign."""
@@ -187,13 +202,13 @@ class Extremes:
         centres = self._find_centres()
         strays = ((starts[:, None] != 0) & ~closure(centres)).any(axis=(2, 3))
         distances = np.abs(starts[:, None] - centres).sum(axis=(2, 3))
-        return centres[np.where(strays, np.inf, distances).argmin(axis=1)]
+        return np.asarray(centres[(distances + 1e6 * strays).argmin(axis=1)])
 
     def _ascend(
         self, sample: Sample, starts: Floats, centres: Floats, goals: Floats, first: float, last: float
     ) -> Floats:
         free = np.array([interior.freedom(sample, S) for S in centres])
-        return ascend(sample, starts, centres, free, goals, first, last)
+        return ascend(sample, starts, centres, free, goals, first, last, self.clock)
 
     def _violate(self, ends: Floats) -> Bools:
         """Which of them violate a column outside the working sets, which then grow."""

@@ -14,8 +14,13 @@ from unicone.identifiability.alternatives import moves
 from unicone.identifiability.alternatives.ascent import both_sides, closure
 from unicone.identifiability.alternatives.moves import Sample
 
+#: Smaller shares of a column are what an iterative solver leaves of a zero.
+TINY = 1e-9
+
+# A sample's entries below this have been raised to a floor, so their size is unknown.
+_FLOORED = 1e-55
 # Smaller shares of a column would block all but a tiny step, so they are lifted as zeros are.
-_SMALL = (1e-4, 1e-9, 0.0)
+_SMALL = (1e-4, TINY, 0.0)
 _STEPS = 0.5 ** np.arange(1, 40)
 # An entry must stand this far above its own rounding.
 _MARGIN = 1e-12
@@ -38,9 +43,19 @@ def starts(sample: Sample) -> list[Floats]:
 
 
 def freedom(sample: Sample, S: Floats) -> Bools:
-    """The entries of A in `(I + A) S` that leave every zero of both factors a zero."""
-    H, W = (rows > 0 for rows in _transformed(sample, S))
-    return ~(~H.T @ H) & ~(W.T @ ~W)
+    """The entries of A in `(I + A) S` that no zero of either factor pins, nor any entry next to zero."""
+    H, W = map(_has_room, _transformed(sample, S))
+    return H & W.T
+
+
+def is_pinned_by_tiny_entries(sample: Sample, S: Floats) -> bool:
+    """Whether one component could lose some of another if the entries next to zero were zeros."""
+    sides = _transformed(sample, S)
+    return any((_has_room(moves.without_noise(rows, TINY)) & ~_has_room(rows)).any() for rows in sides)
+
+
+def _has_room(rows: Floats) -> Bools:
+    return (moves.room(moves.without_noise(rows, _FLOORED), rows) > TINY) | np.eye(rows.shape[1], dtype=bool)
 
 
 def is_inside(sample: Sample, S: Floats) -> bool:
@@ -80,7 +95,7 @@ def _flexed(sample: Sample, S: Floats) -> Floats | None:
             return S
         A, tried = None if zeros == tried else moves.lifting_direction(rounded), zeros
         for step in () if A is None else _STEPS:
-            if is_inside(sample, moved := _normalised(S + step * A @ S)):
+            if is_inside(sample, moved := normalised(S + step * A @ S)):
                 return moved
     return None
 
@@ -95,10 +110,11 @@ def _mixed(sample: Sample, S: Floats, allowed: Bools) -> Floats:
             if amount > moves.NEGLIGIBLE:
                 moved = S.copy()
                 moved[i] += (amount if side else -amount) * S[j]
-                if is_inside(sample, moved := _normalised(moved)):
+                if is_inside(sample, moved := normalised(moved)):
                     S = moved
     return S
 
 
-def _normalised(S: Floats) -> Floats:
+def normalised(S: Floats) -> Floats:
+    """With its rows scaled so that its columns sum to 1."""
     return np.asarray(np.linalg.inv(S).sum(axis=0)[:, None] * S)

@@ -58,9 +58,9 @@ class Sample:
 def mix_two_components(sample: Sample) -> Floats | None:
     """Subtracts one row of H, or one column of W, from another whose support contains its own."""
     S = np.eye(sample.H.shape[1])
-    room = np.stack([_room(sample.H), _room(sample.W).T if len(sample.W) else 0 * S]) * (1 - S)
-    side, i, j = np.unravel_index(room.argmax(), room.shape)
-    amount = (1 - _MARGINS[0]) * room.max()
+    rooms = np.stack([room(sample.H), room(sample.W).T if len(sample.W) else 0 * S]) * (1 - S)
+    side, i, j = np.unravel_index(rooms.argmax(), rooms.shape)
+    amount = (1 - _MARGINS[0]) * rooms.max()
     if amount < NEGLIGIBLE:
         return None
     S[i, j] = amount if side else -amount
@@ -142,9 +142,9 @@ def without_noise(matrix: Floats, noise: float = NEGLIGIBLE) -> Floats:
     return np.where(np.abs(matrix) > noise, matrix, 0.0)
 
 
-def _room(rows: Floats) -> Floats:
-    """Entry (i, j) is how much of column j, up to all of it, column i can lose and stay nonnegative."""
-    return np.stack([room_for(rows, column) for column in rows.T], axis=1)
+def room(rows: Floats, taken: Floats | None = None) -> Floats:
+    """Entry (i, j) is how much of column j of `taken`, or else of `rows`, column i has room to lose."""
+    return np.stack([room_for(rows, column) for column in (rows if taken is None else taken).T], axis=1)
 
 
 def room_for(rows: Floats, column: Floats) -> Floats:

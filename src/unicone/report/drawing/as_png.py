@@ -85,7 +85,7 @@ def _map(panel: Map, row: Row, width: int) -> Image.Image:
 
 def _plot(plot: Plot, width: int) -> Image.Image:
     placed, size = layout.Placed(plot), np.array([width - _TICKS - _GAP, plot.height])
-    across, up = placed.x.ticks(max(3, width // 110)), placed.y.ticks(max(2, plot.height // 45))
+    across, up = placed.x.ticks(max(3, width // 110)), placed.y.ticks(max(4, plot.height // 40))
     upright = placed.x.axis.names is not None
     depth = int(max((_font(9).getlength(text) for _, text in across), default=0)) + 8 if upright else _LINE
     image = _strip(_LINE + plot.height + depth + _LINE * bool(placed.x.axis.label), width)
