@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -42,6 +43,40 @@ def test_a_labelled_dictionary_is_joined_by_name():
     np.testing.assert_allclose(codes, H.T, atol=1e-9)
     with pytest.raises(InputError, match="band 0"):
         SparseNNLS(LIBRARY[BANDS[1:]]).fit(SAMPLES)
+
+
+@pytest.mark.parametrize("kind", [float, int, str])
+def test_numeric_labels_are_joined_too(kind):
+    waves = 400 + 10 * np.arange(12)
+    samples = SAMPLES.set_axis(waves.astype(float), axis=1)
+    library = LIBRARY.set_axis([kind(wave) for wave in waves], axis=1).iloc[:, ::-1]
+    coder = SparseNNLS(library).fit(samples)
+    np.testing.assert_allclose(coder.transform(samples), H.T, atol=1e-9)
+    np.testing.assert_allclose(coder.transform(samples.iloc[:, ::-1]), H.T, atol=1e-9)
+    with pytest.raises(InputError, match="400"):
+        SparseNNLS(library.iloc[:, :-1]).fit(samples)
+    with pytest.raises(InputError, match="more than once"):
+        SparseNNLS(pd.concat([library, library], axis=1)).fit(samples)
+
+
+@pytest.mark.parametrize("options", [{"k": -3}, {"method": "bogus"}, {"budget": 1.5}, {"noise": 0}])
+def test_fit_refuses_bad_parameters(options):
+    with pytest.raises(InputError, match=next(iter(options))):
+        SparseNNLS(W.T, **options).fit(SAMPLES)
+
+
+@pytest.mark.parametrize("estimator", [MinVolNMF(3), SeparableNMF(3), SparseNNLS(LIBRARY, k=2)])
+@pytest.mark.parametrize("by_entry", [False, True])
+def test_a_noisy_feature_and_gaps_do_no_harm_once_declared(estimator, by_entry):
+    rng, deviations = np.random.default_rng(0), pd.Series([0.2] + [1e-4] * 11, index=BANDS)
+    samples = SAMPLES + deviations.to_numpy() * rng.standard_normal(SAMPLES.shape)
+    samples.iloc[10::7, 5] = np.nan
+    if by_entry:
+        noise = (0 * SAMPLES + deviations) * rng.uniform(1, 1.2, SAMPLES.shape)
+        codes = clone(estimator).fit_transform(samples, noise=noise.iloc[::-1, ::-1])
+    else:
+        codes = clone(estimator).set_params(noise=deviations[::-1]).fit_transform(samples)
+    assert np.corrcoef(H, np.asarray(codes).T)[:3, 3:].max(axis=1).min() > 0.99
 
 
 def test_a_budget_bounds_the_whole_batch():

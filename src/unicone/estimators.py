@@ -1,16 +1,20 @@
 """scikit-learn transformers. As usual there, samples are rows: `X ~ transform(X) @ components_`."""
 
 import numbers
+from contextlib import suppress
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from unicone._core import checks
 from unicone._core.arrays import Floats, Matrix
+from unicone._core.columns import dense_columns
 from unicone._core.errors import InputError
 from unicone.factor import estimate_rank, minvol_nmf, separable_nmf
-from unicone.noise import nnls
-from unicone.sparse import sparse_nnls
+from unicone.factor.weighted import checked_table, completed
+from unicone.noise import NoiseModel, checked_noise, nnls
+from unicone.sparse import METHODS, Budget, sparse_nnls
 
 try:
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -28,12 +32,20 @@ class _Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     """Writes each sample as a nonnegative mixture of the rows of `components_`."""
 
     components_: Floats
+    noise: Any
     n_jobs: int | None
 
-    def transform(self, X: Any) -> Floats:
-        """The abundances of each sample, (n_samples, n_components)."""
+    def fit_transform(self, X: Any, y: Any = None, *, noise: Any = None) -> Floats:
+        """`fit`, then `transform`, both under this `noise` if it is given."""
+        return self.fit(X, y, noise=noise).transform(X, noise=noise)
+
+    def transform(self, X: Any, *, noise: Any = None) -> Floats:
+        """The abundances of each sample, (n_samples, n_components).
+
+        `noise` replaces the estimator's for this call, as deviations shaped like X must.
+        """
         check_is_fitted(self)
-        return self._abundances(self.components_.T, self._columns(X, reset=False)).T
+        return self._abundances(self.components_.T, *self._columns(X, noise, reset=False)).T
 
     def inverse_transform(self, X: Any) -> Floats:
         """The samples that the abundances X stand for, (n_samples, n_features)."""
@@ -45,27 +57,48 @@ class _Unmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
 
-    def _abundances(self, W: Floats, X: Matrix) -> Floats:
+    def _abundances(self, W: Floats, X: Matrix, noise: Any) -> Floats:
         raise NotImplementedError
 
-    def _columns(self, X: Any, *, reset: bool) -> Matrix:
-        return validate_data(self, X, accept_sparse="csr", reset=reset).T
+    def _columns(self, X: Any, noise: Any, *, reset: bool) -> tuple[Matrix, Any]:
+        """X and its noise, with a sample in each column and the features in the order of `fit`."""
+        noise = self.noise if noise is None else noise
+        if reset:
+            self._labels = X.columns if _is_frame(X) else None
+        elif _is_frame(X) and not hasattr(self, "feature_names_in_"):
+            # scikit-learn checks names only if they are text.
+            X = _joined("X", X, self._labels)
+        if hasattr(noise, "iloc"):
+            noise = _joined("`noise`", noise, self._labels)
+            if _is_frame(noise) and _is_frame(X):
+                noise = _joined("`noise`", noise.T, X.index).T
+        X = checks.real_array("X", X) if np.ma.isMaskedArray(X) else X
+        X = validate_data(self, X, accept_sparse="csr", ensure_all_finite="allow-nan", reset=reset)
+        if noise is None or isinstance(noise, str | NoiseModel):
+            return X.T, noise
+        noise = checks.real_array("`noise`", noise)
+        if noise.shape not in ((), X.shape[1:], (1, X.shape[1]), (X.shape[0], 1), X.shape):
+            raise InputError(
+                f"`noise` must be a number, one for each of the {X.shape[1]} features, or shaped like X, "
+                f"{X.shape}, but its shape is {noise.shape}"
+            )
+        return X.T, noise.T
 
 
 class _BlindUnmixer(_Unmixer):
     n_components: int | str
     random_state: Any
 
-    def _rank(self, X: Matrix) -> int:
+    def _rank(self, X: Matrix, noise: Any) -> int:
         if self.n_components == "auto":
-            return estimate_rank(X, n_jobs=self.n_jobs).rank
+            return estimate_rank(X, noise=noise, n_jobs=self.n_jobs).rank
         return checks.integer("n_components", self.n_components, low=1)
 
     def _seed(self) -> int:
@@ -94,6 +127,8 @@ class MinVolNMF(_BlindUnmixer):
         Further runs from random starts.
     max_iter : int
     random_state : int, RandomState or None
+    noise : float, array_like, "counts" or NoiseModel, optional
+        Standard deviations: one for all, one for each feature, or shaped like X. NaN in X has no weight.
     n_jobs : int, optional
         The number of threads. The default is every core.
 
@@ -103,7 +138,17 @@ class MinVolNMF(_BlindUnmixer):
     n_components_, n_iter_ : int
     relative_error_ : float
         On the training data, in the Frobenius norm.
+    chi_square_ : float
+        The sum of the squared residuals over their variances.
     convergence_ : unicone.factor.Convergence
+
+    Examples
+    --------
+    >>> from unicone.estimators import MinVolNMF
+    >>> from unicone.synthetic import smooth_spectra, sparse_abundances
+    >>> samples = (smooth_spectra(20, 3) @ sparse_abundances(3, 100, 2)).T
+    >>> MinVolNMF().fit_transform(samples).shape
+    (100, 3)
     """
 
     def __init__(
@@ -116,6 +161,7 @@ class MinVolNMF(_BlindUnmixer):
         restarts: int = 0,
         max_iter: int = 500,
         random_state: Any = 0,
+        noise: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
@@ -125,14 +171,16 @@ class MinVolNMF(_BlindUnmixer):
         self.restarts = restarts
         self.max_iter = max_iter
         self.random_state = random_state
+        self.noise = noise
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, noise: Any = None) -> Self:
         """Learns the components from X, (n_samples, n_features). `y` is ignored."""
-        X = self._columns(X, reset=True)
+        X, noise = self._columns(X, noise, reset=True)
         result = minvol_nmf(
             X,
-            self._rank(X),
+            self._rank(X, noise),
+            noise=noise,
             target_error=self.target_error,
             penalty=self.penalty,
             normalization=self.normalization,
@@ -142,12 +190,16 @@ class MinVolNMF(_BlindUnmixer):
             n_jobs=self.n_jobs,
         )
         self._keep(result.W, result.relative_error)
+        self.chi_square_, self._fitted_noise = result.chi_square, result.noise
         self.convergence_ = result.convergence
         self.n_iter_ = result.convergence.iterations
         return self
 
-    def _abundances(self, W: Floats, X: Matrix) -> Floats:
-        return nnls(W, X, sum_to_one=self.normalization == "simplex", n_jobs=self.n_jobs).H
+    def _abundances(self, W: Floats, X: Matrix, noise: Any) -> Floats:
+        # The fit has measured the dispersion of counts.
+        if isinstance(noise, str) and self._fitted_noise and self._fitted_noise.gain and noise == "counts":
+            noise = self._fitted_noise
+        return nnls(W, X, noise=noise, sum_to_one=self.normalization == "simplex", n_jobs=self.n_jobs).H
 
 
 class SeparableNMF(_BlindUnmixer):
@@ -165,6 +217,8 @@ class SeparableNMF(_BlindUnmixer):
     sum_to_one : bool
         Whether each sample's abundances sum to one.
     random_state : int, RandomState or None
+    noise : float, array_like, "counts" or NoiseModel, optional
+        Standard deviations: one for all, one for each feature, or shaped like X. NaN in X has no weight.
     n_jobs : int, optional
         The number of threads. The default is every core.
 
@@ -176,6 +230,12 @@ class SeparableNMF(_BlindUnmixer):
         On the training data, in the Frobenius norm.
     indices_ : ndarray or None
         The training samples that are the components, or None for medians.
+
+    Examples
+    --------
+    >>> from unicone.estimators import SeparableNMF
+    >>> sorted(SeparableNMF(2).fit([[1, 1, 2], [2, 0, 2], [0, 2, 2]]).indices_.tolist())
+    [1, 2]
     """
 
     def __init__(
@@ -187,6 +247,7 @@ class SeparableNMF(_BlindUnmixer):
         k: int | None = None,
         sum_to_one: bool = False,
         random_state: Any = 0,
+        noise: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
@@ -195,14 +256,20 @@ class SeparableNMF(_BlindUnmixer):
         self.k = k
         self.sum_to_one = sum_to_one
         self.random_state = random_state
+        self.noise = noise
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, noise: Any = None) -> Self:
         """Learns the components from X, (n_samples, n_features). `y` is ignored."""
-        X = self._columns(X, reset=True)
+        X, noise = self._columns(X, noise, reset=True)
+        X, rank, model, has_gaps = checked_table(X, self._rank(X, noise), noise)
+        evened, bands = completed(X, rank, model) if has_gaps else X, np.ones((X.shape[0], 1))
+        if model.bands is not None:
+            bands = model.bands[:, None]
+            evened = evened / bands
         result = separable_nmf(
-            X,
-            self._rank(X),
+            evened,
+            rank,
             method=self.method,
             pool=self.pool,
             k=self.k,
@@ -210,14 +277,17 @@ class SeparableNMF(_BlindUnmixer):
             seed=self._seed(),
             n_jobs=self.n_jobs,
         )
-        self._keep(result.W, result.relative_error)
+        W, plain = result.W * bands, noise is None and not has_gaps
+        self._keep(W, result.relative_error if plain else self._fit_abundances(W, X, noise).relative_error)
         self.indices_ = result.indices
         return self
 
-    def _abundances(self, W: Floats, X: Matrix) -> Floats:
-        if self.k is None:
-            return nnls(W, X, sum_to_one=self.sum_to_one, n_jobs=self.n_jobs).H
-        return sparse_nnls(W, X, k=self.k, sum_to_one=self.sum_to_one, n_jobs=self.n_jobs).H
+    def _abundances(self, W: Floats, X: Matrix, noise: Any) -> Floats:
+        return self._fit_abundances(W, X, noise).H
+
+    def _fit_abundances(self, W: Floats, X: Matrix, noise: Any) -> Any:
+        solve = nnls if self.k is None else partial(sparse_nnls, k=self.k)
+        return solve(W, X, noise=noise, sum_to_one=self.sum_to_one, n_jobs=self.n_jobs)
 
 
 class SparseNNLS(_Unmixer):
@@ -225,22 +295,30 @@ class SparseNNLS(_Unmixer):
 
     Parameters
     ----------
-    dictionary : array_like, (n_atoms, n_features), optional
-        One atom a row. By default the training samples are the atoms. A DataFrame's index names the output,
-        and its columns are matched to those of the data by name.
+    dictionary : array_like, (n_components, n_features), optional
+        One component a row; by default, the training samples that have no gaps. A DataFrame's index names the
+        output, and its columns are matched to those of the data by label, be it text or a number.
     k : int, optional
-        The most atoms in one sample.
-    budget : int, optional
+        The most components in one sample.
+    budget : int or "auto", optional
         The most nonzeros in all that one call of `transform` returns, so codes then depend on the batch.
     method : {"exact", "homotopy", "nnomp", "nnols"}
     sum_to_one : bool
         Whether each sample's code sums to one.
+    noise : float, array_like, "counts" or NoiseModel, optional
+        Standard deviations: one for all, one for each feature, or shaped like X. NaN in X has no weight.
     n_jobs : int, optional
         The number of threads. The default is every core.
 
     Attributes
     ----------
-    components_ : ndarray, (n_atoms, n_features_in_)
+    components_ : ndarray, (n_components, n_features_in_)
+
+    Examples
+    --------
+    >>> from unicone.estimators import SparseNNLS
+    >>> SparseNNLS([[1, 0, 0], [0, 1, 1]], k=1).fit_transform([[1, 3, 3]]).round(6)
+    array([[0., 3.]])
     """
 
     def __init__(
@@ -248,9 +326,10 @@ class SparseNNLS(_Unmixer):
         dictionary: Any = None,
         *,
         k: int | None = None,
-        budget: int | None = None,
+        budget: Budget = None,
         method: str = "exact",
         sum_to_one: bool = False,
+        noise: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self.dictionary = dictionary
@@ -258,15 +337,29 @@ class SparseNNLS(_Unmixer):
         self.budget = budget
         self.method = method
         self.sum_to_one = sum_to_one
+        self.noise = noise
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, noise: Any = None) -> Self:
         """Checks the dictionary against X, (n_samples, n_features), or takes X as the dictionary."""
-        samples = self._columns(X, reset=True).T
-        atoms = checks.finite_matrix("dictionary", samples if self.dictionary is None else self._aligned())
-        if atoms.shape[1] != samples.shape[1]:
-            raise InputError(f"the dictionary has {atoms.shape[1]} features, but X has {samples.shape[1]}")
-        self.components_ = atoms.copy()
+        X, noise = self._columns(X, noise, reset=True)
+        if self.dictionary is None:
+            atoms = dense_columns(X).T
+            atoms = atoms[~np.isnan(atoms).any(axis=1)]
+        else:
+            given = (
+                _joined("the dictionary", self.dictionary, self._labels)
+                if _is_frame(self.dictionary)
+                else self.dictionary
+            )
+            atoms = dense_columns(checks.matrix("dictionary", given))
+        if atoms.shape[1] != X.shape[0]:
+            raise InputError(f"the dictionary has {atoms.shape[1]} features, but X has {X.shape[0]}")
+        checks.one_of("method", self.method, METHODS)
+        # Solving for no sample checks the other parameters.
+        model = None if noise is None else checked_noise(noise, X.shape, X).columns(slice(0))
+        self._abundances(atoms.T, X[:, :0], model)
+        self.components_ = np.array(atoms, order="C")
         return self
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
@@ -275,22 +368,15 @@ class SparseNNLS(_Unmixer):
         labels = self.dictionary.index if _is_frame(self.dictionary) else numbered
         return np.array(labels, dtype=object) if all(isinstance(name, str) for name in labels) else numbered
 
-    def _aligned(self) -> Any:
-        if not (_is_frame(self.dictionary) and hasattr(self, "feature_names_in_")):
-            return self.dictionary
-        missing = [name for name in self.feature_names_in_ if name not in self.dictionary.columns]
-        if missing:
-            raise InputError(f"the dictionary has no column for the feature {missing[0]!r}")
-        return self.dictionary[self.feature_names_in_]
-
-    def _abundances(self, W: Floats, X: Matrix) -> Floats:
+    def _abundances(self, W: Floats, X: Matrix, noise: Any) -> Floats:
         if self.k is None and self.budget is None:
-            return nnls(W, X, sum_to_one=self.sum_to_one, n_jobs=self.n_jobs).H
+            return nnls(W, X, noise=noise, sum_to_one=self.sum_to_one, n_jobs=self.n_jobs).H
         return sparse_nnls(
             W,
             X,
             k=self.k,
             budget=self.budget,
+            noise=noise,
             method=self.method,
             sum_to_one=self.sum_to_one,
             n_jobs=self.n_jobs,
@@ -299,3 +385,27 @@ class SparseNNLS(_Unmixer):
 
 def _is_frame(value: Any) -> bool:
     return hasattr(value, "iloc") and hasattr(value, "columns")
+
+
+def _joined(name: str, table: Any, labels: Any) -> Any:
+    """A DataFrame's columns, or a Series, in the order of `labels`. 0, 1, 2, ... are positions, not labels."""
+    if labels is None:
+        return table
+    own, wanted = ([_key(label) for label in each] for each in (table.axes[-1], labels))
+    places = {key: place for place, key in enumerate(own)}
+    missing = [label for label, key in zip(labels, wanted, strict=True) if key not in places]
+    if own == wanted or (missing and any(keys == list(range(len(keys))) for keys in (own, wanted))):
+        return table
+    if missing:
+        raise InputError(f"{name} has nothing labelled {missing[0]!r}")
+    repeated = {key for place, key in enumerate(own) if places[key] != place}
+    if used := [label for label, key in zip(labels, wanted, strict=True) if key in repeated]:
+        raise InputError(f"{name} has the label {used[0]!r} more than once")
+    return table.take([places[key] for key in wanted], axis=table.ndim - 1)
+
+
+def _key(label: Any) -> Any:
+    """400, 400.0 and "400" are one label."""
+    with suppress(TypeError, ValueError):
+        return float(label) if float(label) == float(label) else label
+    return label

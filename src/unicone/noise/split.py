@@ -6,17 +6,21 @@ import numpy as np
 
 from unicone._core.arrays import Bools, Floats
 from unicone._core.records import record
-from unicone.noise.spectrum import ROUNDING, directions_above_noise
+from unicone.noise.spectrum import ROUNDING, directions_above_noise, white_edge
 
+#: With fewer bands or samples than this, noise cannot be told from signal, let alone described.
+FEWEST = 8
 # Gaps are filled from the leading directions until the residual falls by less than this share.
 _SETTLED, _MOST_FILLS = 0.02, 25
+# Variation fades into the noise with more than this many directions within this factor of it.
+_LINGERING, _NEAR_NOISE = 5, 3.0
 
 
 @record
 class Split:
     """`Y` is the sample over `outer(bands, samples)`, with its gaps filled.
 
-    `left` and `right` hold its singular vectors in columns, and `energies` its squared singular values. The
+    `vectors` are its singular vectors on the short side, and `energies` its squared singular values. The
     first `rank` stand above the noise. Unless `flat`, no white floor was found, and `rank` is half of them.
     """
 
@@ -30,13 +34,26 @@ class Split:
     flat: bool
 
     @property
-    def exact(self) -> bool:
-        """Whether the data has a low rank and no noise. Repeated bands lower the rank by less."""
-        zero = np.count_nonzero(self.energies <= ROUNDING * self.energies.sum())
-        last = self.energies[-zero - 1] / self.energies.sum()
-        return bool(
-            zero > 0 and last > 1e4 * ROUNDING and (not self.flat or self.rank + zero >= len(self.energies))
-        )
+    def vanishing(self) -> int:
+        """The singular values that are only rounding."""
+        return int(np.count_nonzero(self.energies <= ROUNDING * self.energies.sum()))
+
+    def is_exact(self, rank: int | None) -> bool:
+        """Whether the data has a low rank and no noise. A total or a repeated band lowers it by less."""
+        kept = len(self.energies) - self.vanishing
+        if not self.vanishing or (self.flat and self.rank < kept):
+            return False
+        return kept <= (rank or 0) or 10 * self.vanishing >= len(self.energies)
+
+    def has_misfit(self, rank: int | None = None) -> bool:
+        """Whether the directions fade into the noise, as a measured scene's do, well past any known rank."""
+        if not self.flat:
+            return True
+        if rank is not None and self.rank <= rank + 1:
+            return False
+        m, n = self.Y.shape
+        edge = white_edge(self.energies[self.rank :].sum(), m, n, self.rank)
+        return bool(np.sum(self.energies[: self.rank] < (_NEAR_NOISE * edge) ** 2) > _LINGERING)
 
     def singular_vectors(self, count: int) -> tuple[Floats, Floats]:
         """The first left and right ones, in columns."""
@@ -65,6 +82,10 @@ class Split:
     @cached_property
     def squares(self) -> Floats:
         return np.square(self.Y - self.signal) * self.known
+
+    def raw_squares(self, unit: float = 1.0) -> Floats:
+        """The squared residuals of the sample over `unit`."""
+        return self.squares * np.outer(np.square(self.bands / unit), np.square(self.samples))
 
     @cached_property
     def freedom(self) -> Floats:

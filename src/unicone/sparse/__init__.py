@@ -4,11 +4,12 @@ from unicone.sparse.fronts.result import Fronts
 from unicone.sparse.fronts.work import default_node_limit
 from unicone.sparse.results import CostTable, Curve, Selection, SparseResult
 from unicone.sparse.selection.curve import error_curve
-from unicone.sparse.selection.levels import select_levels
+from unicone.sparse.selection.levels import Budget, select_levels
 from unicone.sparse.solve import METHODS, pareto_fronts, sparse_nnls
 
 __all__ = [
     "METHODS",
+    "Budget",
     "CostTable",
     "Curve",
     "Fronts",
