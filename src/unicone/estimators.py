@@ -263,10 +263,8 @@ class SeparableNMF(_BlindUnmixer):
         """Learns the components from X, (n_samples, n_features). `y` is ignored."""
         X, noise = self._columns(X, noise, reset=True)
         X, rank, model, has_gaps = checked_table(X, self._rank(X, noise), noise)
-        evened, bands = completed(X, rank, model) if has_gaps else X, np.ones((X.shape[0], 1))
-        if model.bands is not None:
-            bands = model.bands[:, None]
-            evened = evened / bands
+        evened, bands = completed(X, rank, model) if has_gaps else X, model.band_factors()
+        evened = evened if bands is None else evened / bands[:, None]
         result = separable_nmf(
             evened,
             rank,
@@ -277,7 +275,7 @@ class SeparableNMF(_BlindUnmixer):
             seed=self._seed(),
             n_jobs=self.n_jobs,
         )
-        W, plain = result.W * bands, noise is None and not has_gaps
+        W, plain = result.W if bands is None else result.W * bands[:, None], noise is None and not has_gaps
         self._keep(W, result.relative_error if plain else self._fit_abundances(W, X, noise).relative_error)
         self.indices_ = result.indices
         return self
@@ -388,7 +386,7 @@ def _is_frame(value: Any) -> bool:
 
 
 def _joined(name: str, table: Any, labels: Any) -> Any:
-    """A DataFrame's columns, or a Series, in the order of `labels`. 0, 1, 2, ... are positions, not labels."""
+    """A DataFrame's columns, or a Series, in the order of `labels`. Labels 0, 1, 2, ... are positions."""
     if labels is None:
         return table
     own, wanted = ([_key(label) for label in each] for each in (table.axes[-1], labels))

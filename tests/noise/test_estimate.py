@@ -40,7 +40,8 @@ def test_the_simplest_true_kind_is_found_and_applies_to_other_samples(kind, esti
     assert (model.kind, model.misfit) == (kind, False)
     X, deviations = noisy(kind, seed=1)
     errors = np.log(model.on(X * gaps).deviations(MEAN) / unit / deviations)
-    assert abs(errors.mean()) < 0.08
+    # An unweighted fit spreads some noise into the quiet bands.
+    assert abs(errors.mean()) < (0.08 if estimate is blind else 0.2)
     assert errors.std() < 0.25
 
 

@@ -82,7 +82,7 @@ def noise_from_residuals(X: Matrix, W: Floats, H: Floats, like: NoiseModel | Non
     known = ~np.isnan(Y - mean)
     if like is not None and like.entries is not None:
         known &= np.isfinite(like.rows(rows).columns(columns).deviations(Y))
-    Y, mean = np.where(known, Y, np.nan), np.where(known, mean, 0.0)
+    Y, mean = np.where(known, Y, np.nan), np.nan_to_num(mean)
     freedom = known * np.clip(
         1 - np.count_nonzero(H[:, columns], axis=0) / np.maximum(known.sum(axis=0), 1), 0, 1
     )

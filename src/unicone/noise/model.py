@@ -146,6 +146,12 @@ class NoiseModel:
         bands = np.full(m, self.deviation) if self.bands is None else self.deviation * self.bands
         return bands, np.ones(n) if self.samples is None else self.samples
 
+    def band_factors(self) -> Floats | None:
+        """How noisy each band typically is beside the others, or None if the model does not say."""
+        if self.entries is None:
+            return self.bands
+        return 1 / np.fmax(np.fmax(1 / self.entries, 0.0).mean(axis=1), 1e-300)
+
     def deviations(self, mean: Any) -> Floats:
         """The standard deviation of each entry, given the matrix of their means."""
         if self.gain:

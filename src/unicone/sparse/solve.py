@@ -8,7 +8,7 @@ from unicone._core import checks, threads
 from unicone._core.errors import InputError
 from unicone.noise import Loss, SquaredLoss, checked_loss
 from unicone.sparse.fronts.batch import ColumnSet, SparseProblem
-from unicone.sparse.fronts.enumeration import Enumeration
+from unicone.sparse.fronts.enumeration import SupportEnumeration
 from unicone.sparse.fronts.heuristics import HEURISTICS, path_fronts
 from unicone.sparse.fronts.result import BlockFronts, Fronts, join
 from unicone.sparse.fronts.search import SearchLimits, checked_limits, search_fronts
@@ -173,14 +173,14 @@ def _fronts(
 
 
 def _enumerate(problem: SparseProblem, depth: int, goal: Goal | None) -> list[BlockFronts]:
-    shared = Enumeration(problem.dictionary, depth, problem.sum_to_one)
+    shared = SupportEnumeration(problem.dictionary, depth, problem.sum_to_one)
 
     def solve(columns: ColumnSet) -> BlockFronts:
         batch = problem.batch(columns)
         own = batch.dictionary is not problem.dictionary
-        costs, solutions = (Enumeration(batch.dictionary, depth, batch.sum_to_one) if own else shared).solve(
-            batch
-        )
+        costs, solutions = (
+            SupportEnumeration(batch.dictionary, depth, batch.sum_to_one) if own else shared
+        ).solve(batch)
         return BlockFronts(columns, *batch.weighted(), costs, None, solutions)
 
     alone = partial(subset_fronts, problem.loss, depth=depth, goal=goal, nodes=math.inf, deadline=math.inf)

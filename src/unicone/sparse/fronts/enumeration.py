@@ -41,7 +41,7 @@ class _Tree:
     rotation: Floats | None = None
 
 
-class Enumeration:
+class SupportEnumeration:
     """Fronts to level `depth`, for any batch over one dictionary."""
 
     def __init__(self, dictionary: Dictionary, depth: int, sum_to_one: bool) -> None:
