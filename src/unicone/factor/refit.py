@@ -6,12 +6,11 @@ import numpy as np
 
 from unicone._core import checks, progress, threads
 from unicone._core.arrays import Floats, Matrix
-from unicone._core.columns import column_norms, combine
+from unicone._core.columns import column_norms
 from unicone._core.errors import InputError
 from unicone._core.records import record
-from unicone.factor.metrics import directions, divided
+from unicone.factor.metrics import directions
 from unicone.factor.weighted import checked_table
-from unicone.leastsq import nnls_gram
 from unicone.noise import NoiseModel, nnls
 from unicone.sparse import SparseResult, sparse_nnls
 
@@ -124,14 +123,4 @@ def _best_components(
     best = np.where(np.isnan(best), W, best)
     if keep_lengths:
         best = directions(best) * column_norms(W)
-    return np.where(best.any(axis=0), best, W)
-
-
-def best_spectra(W: Floats, H: Floats, X: Matrix, unit: float, *, keep_lengths: bool) -> Floats:
-    """The best W >= 0 for H. A spectrum that H does not use stays as it was."""
-    peaks = H.max(axis=1)
-    rows = divided(H, peaks[:, None])
-    best = divided(nnls_gram(rows @ rows.T, combine(X, rows, unit).T.copy()).T * unit, peaks)
-    if keep_lengths:
-        best = divided(best, column_norms(best)) * column_norms(W)
     return np.where(best.any(axis=0), best, W)

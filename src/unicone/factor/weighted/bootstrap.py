@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 
 from unicone._core import checks, progress, threads
-from unicone._core.arrays import Bools, Floats, Ints
+from unicone._core.arrays import Bools, Floats
 from unicone._core.errors import InputError
 from unicone._core.records import record
 from unicone.factor.metrics import compare_factors, divided
 from unicone.factor.minvol import Normalization, VolumeOptions
 from unicone.factor.weighted.nmf import checked_table, weighted_cone
 from unicone.noise import estimate_noise, nnls, noise_from_residuals
+
+# The right weight of the volume is known only to about this factor, so the resamples span that range.
+_PENALTY_DOUBT = 4.0
 
 
 @record
@@ -51,8 +54,8 @@ def bootstrap_profiles(
 ) -> ProfileIntervals:
     """Shows how far each entry of W would move with other samples of the same kind.
 
-    The intervals leave out what all resamples share: if a component is in every sample, many W fit equally
-    well, and `ambiguity` gives their range.
+    Each resample is fitted from W, under another weight on the volume. The intervals assume that each
+    component is nearly absent somewhere. If not, many W fit equally well, and `ambiguity` gives their range.
 
     Parameters
     ----------
@@ -114,17 +117,21 @@ def bootstrap_profiles(
             model = noise_from_residuals(X, W, nnls(W, X, noise=model).H, like=model)
         # Moves are measured from the engine's own answer, since another method may have found W.
         base = weighted_cone(X, rank, model, options, fixed)[0]
-        options = replace(options, init=base.W, penalty=base.penalty, offset=base.offset)
+        options = replace(options, init=base.W, offset=base.offset)
         sizes = base.W.mean(axis=1, keepdims=True)
 
-        def refit(firsts: Ints) -> tuple[Floats, Bools]:
-            which = (firsts[:, None] + np.arange(block)).ravel()[:n] % n
-            found = weighted_cone(X[:, which], rank, model.columns(which), options, fixed)[0].W
+        firsts = rng.integers(n, size=(resamples, -(-n // block)))
+        penalties = base.penalty * _PENALTY_DOUBT ** np.linspace(-1, 1, resamples)
+
+        def refit(index: int) -> tuple[Floats, Bools]:
+            own = replace(options, penalty=penalties[index])
+            which = (firsts[index, :, None] + np.arange(block)).ravel()[:n] % n
+            found = weighted_cone(X[:, which], rank, model.columns(which), own, fixed)[0].W
             order = compare_factors(divided(found, sizes), divided(base.W, sizes)).order
             advance(1)
             return found[:, order], order == np.arange(rank)
 
-        found, kept = zip(*threads.run(refit, rng.integers(n, size=(resamples, -(-n // block)))), strict=True)
+        found, kept = zip(*threads.run(refit, range(resamples)), strict=True)
     profiles = np.maximum(W + (np.array(found) - base.W) * (W.sum(axis=0) / base.W.sum(axis=0)), 0)
-    low, high = np.quantile(profiles, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    low, high = np.quantile(profiles, [(1 - level) / 2, (1 + level) / 2], axis=0, method="weibull")
     return ProfileIntervals(np.minimum(low, W), np.maximum(high, W), np.mean(kept, axis=0), profiles)
