@@ -395,7 +395,7 @@ def test_written_results_read_back(text_file, tmp_path, form):
 
 @pytest.mark.parametrize("shape", [(4000, 4), (120, 320)])
 @pytest.mark.parametrize(
-    "style", [{}, {"sep": ";", "decimal": ",", "na_rep": "NA", "lineterminator": "\r\n"}]
+    "style", [{}, {"sep": "\t"}, {"sep": ";", "decimal": ",", "na_rep": "NA", "lineterminator": "\r\n"}]
 )
 def test_the_middle_of_a_long_file_is_read_in_bulk_and_still_checked(
     tmp_path, monkeypatch, refused, shape, style

@@ -1,5 +1,6 @@
 """A folder with one spectrum in each file, as one table."""
 
+import os
 from collections import Counter
 
 import numpy as np
@@ -34,6 +35,8 @@ def read_folder(location: Location, layout: Layout) -> Table:
         )
     stems = [path.stem for path in files]
     names = stems if len(set(stems)) == len(stems) else [path.name for path in files]
+    # A file's name need not be valid text, but a label is written out.
+    names = [os.fsencode(name).decode(errors="replace") for name in names]
     notes = [f"Each of the {len(files):,} files in {location.path.name} is one spectrum."]
     if left := sorted(path.name for path in set(paths) - set(files)):
         notes.append(f"Left out of {location.path.name}: {listing(left, 4)}.")

@@ -55,7 +55,7 @@ def _read(raw: bytes, mark: str, gaps: Any, **options: Any) -> tuple[Any, bool]:
     # Before 3.1, the default parser is off by a bit in the last place.
     if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
         options["float_precision"] = "round_trip"
-    read = partial(pd.read_csv, header=None, decimal=mark, keep_default_na=False, low_memory=False, **options)
+    read = partial(pd.read_csv, header=None, decimal=mark, keep_default_na=False, **options)
     try:
         return read(io.BytesIO(raw), na_filter=False), False
     except ValueError:
@@ -63,7 +63,8 @@ def _read(raw: bytes, mark: str, gaps: Any, **options: Any) -> tuple[Any, bool]:
 
 
 def _flat(raw: bytes, mark: str, **options: Any) -> Floats:
-    return _read(raw, mark, _GAPS, sep=";", dtype=np.float64, **options)[0].to_numpy(copy=True)
+    """Numbers as one column, which spares pandas its work for each."""
+    return _read(raw, mark, _GAPS, sep="\1", dtype=np.float64, **options)[0].to_numpy(copy=True)
 
 
 def _tall(piece: str, separator: str, mark: str, width: int, worded: list[int]) -> Any:
@@ -73,7 +74,7 @@ def _tall(piece: str, separator: str, mark: str, width: int, worded: list[int]) 
         mark,
         dict.fromkeys(numeric, _GAPS),
         sep=r"\s+" if separator == " " else separator,
-        skipinitialspace=True,
+        skipinitialspace='"' in piece,
         dtype=dict.fromkeys(numeric, np.float64) | dict.fromkeys(worded, object) if worded else np.float64,
     )
     if frame.shape[1] != width:
@@ -94,8 +95,8 @@ def _wide(piece: str, separator: str, mark: str, width: int, worded: list[int]) 
     if worded != list(range(count)) or any(line[-1].count(separator) != width - count - 1 for line in lines):
         raise ValueError("irregular")
     labels = list(split((separator.join([*line[:-1], ""]) for line in lines), separator))
-    raw = "".join(line[-1] + "\n" for line in lines).replace(separator, "\n").encode()
-    values = _flat(raw, mark, skip_blank_lines=False).reshape(len(lines), -1)
+    raw = separator.join([*(line[-1].rstrip("\r") for line in lines), ""]).encode()
+    values = _flat(raw, mark, skip_blank_lines=False, lineterminator=separator).reshape(len(lines), -1)
     if np.isnan(values).all(axis=1).any():
         raise ValueError("irregular")
     return values.T, [cleaned([row[column] for row in labels]) for column in worded]

@@ -42,6 +42,8 @@ class Columns:
         numbers = self.values[:, column]
         if self.spelling:
             return self.spelling(column)
+        if runs.counts(numbers):
+            return np.arange(int(numbers[0]), int(numbers[0]) + len(numbers))
         return numbers.astype(np.int64) if runs.whole(numbers) and abs(numbers).max() < 2**53 else numbers
 
     def error(self, cause: str) -> InputError:

@@ -95,7 +95,7 @@ def _columns(grid: Grid, layout: Layout) -> tuple[Columns, list[str]]:
                 "The first column is kept as data; if it only counts the rows, pass `label_columns=1`."
             )
     if layout.exact and (np.abs(values) >= 2**53).any():
-        values = _unrounded(grid, body, values, [column for column in kept if column not in worded])
+        values = _unrounded(grid, body, values, [column for column in kept.tolist() if column not in worded])
     place = {column: position for position, column in enumerate(kept.tolist())}
     return Columns(
         grid.location.shown,

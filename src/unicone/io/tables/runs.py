@@ -59,7 +59,7 @@ def levels(numbers: Floats) -> int:
 
 def counts(numbers: Floats) -> bool:
     """Whether the numbers count from 0 or from 1."""
-    return numbers[0] in (0, 1) and np.array_equal(numbers, numbers[0] + np.arange(len(numbers)))
+    return numbers[0] in (0, 1) and all((np.diff(part) == 1).all() for part in (numbers[:3], numbers))
 
 
 def cycles(numbers: Floats) -> bool:
