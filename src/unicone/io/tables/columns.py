@@ -21,7 +21,7 @@ COORDINATES = ("map_x", "map_y")
 
 
 @record
-class Columns:
+class TableBody:
     """The body of the table `source`. Each column has its place in `values`, even one that is in `texts`.
 
     `spelling` gives a column of numbers as the file writes it.
@@ -50,7 +50,7 @@ class Columns:
         return InputError(f"{self.source}: {cause}")
 
 
-def as_table(columns: Columns, layout: Layout) -> Table:
+def as_table(columns: TableBody, layout: Layout) -> Table:
     width = columns.values.shape[1]
     if layout.label_columns is None:
         leading = dict(_leading(columns, layout))
@@ -98,7 +98,7 @@ def as_table(columns: Columns, layout: Layout) -> Table:
     )
 
 
-def _leading(columns: Columns, layout: Layout) -> Iterator[tuple[int, str]]:
+def _leading(columns: TableBody, layout: Layout) -> Iterator[tuple[int, str]]:
     """The leading columns of numbers that are labels, each with a note."""
     values, exact = columns.values, layout.exact
     numeric = [column for column in range(min(values.shape[1], 64)) if column not in columns.texts]
@@ -163,8 +163,8 @@ def _leading(columns: Columns, layout: Layout) -> Iterator[tuple[int, str]]:
         yield from ((key, "" if plain else note) for key in found)
 
 
-def _subkeys(columns: Columns, first: int, before: list[int]) -> list[int]:
-    """Columns of a few digits, from `first` on, that count within repeated labels until the rows differ."""
+def _subkeys(columns: TableBody, first: int, before: list[int]) -> list[int]:
+    """TableBody of a few digits, from `first` on, that count within repeated labels until the rows differ."""
     count, found = len(columns.values), []
     worded = [column for column in sorted(columns.texts) if column < first + 3]
     if count < runs.LONG or not worded or not runs.whole(columns.values[:, first]):
@@ -182,7 +182,7 @@ def _subkeys(columns: Columns, first: int, before: list[int]) -> list[int]:
     return found if len(set(keys)) == count else []
 
 
-def _coordinates(columns: Columns, candidates: list[int]) -> tuple[int, ...]:
+def _coordinates(columns: TableBody, candidates: list[int]) -> tuple[int, ...]:
     """The columns of x and y: two that are named so, or an unnamed pair."""
     numeric = [column for column in candidates if column not in columns.texts]
     if numeric[:2] == [0, 1] and not (columns.name(0) or columns.name(1)):
@@ -191,7 +191,7 @@ def _coordinates(columns: Columns, candidates: list[int]) -> tuple[int, ...]:
     return (x[0], y[0]) if x and y else ()
 
 
-def _among(columns: Columns, keys: list[int]) -> dict[int, str]:
+def _among(columns: TableBody, keys: list[int]) -> dict[int, str]:
     """Other columns that are not data: an axis out of place, or metadata beside headings that are bands."""
     names, values = columns.names or [], columns.values
     rest = [column for column in range(len(names)) if column not in keys]
@@ -221,7 +221,7 @@ def _among(columns: Columns, keys: list[int]) -> dict[int, str]:
     return dict.fromkeys(place, "")
 
 
-def _row_labels(columns: Columns, keys: list[int]) -> tuple[list[int], Labels | None]:
+def _row_labels(columns: TableBody, keys: list[int]) -> tuple[list[int], Labels | None]:
     """The columns that label the rows: an axis, or else the first that tell them apart, alone or joined."""
     axes = [key for key in keys if headings.names_spectrum_axis(columns.name(key))]
     named = [

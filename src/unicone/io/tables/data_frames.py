@@ -10,7 +10,7 @@ from unicone._core.errors import InputError
 from unicone.io import labels, wavelengths
 from unicone.io.arrays.axes import Hints
 from unicone.io.tables import headings, runs
-from unicone.io.tables.columns import Columns
+from unicone.io.tables.columns import TableBody
 from unicone.io.tables.grid import SPOILED
 from unicone.io.tables.orientation import orient
 from unicone.io.tables.reshaping import as_data_table
@@ -48,9 +48,9 @@ def from_frame(frame: pd.DataFrame, hints: Hints, layout: Layout) -> xr.DataArra
     return data.assign_coords(kept)
 
 
-def _columns(name: str, frame: pd.DataFrame, names: list[str] | None) -> Columns:
+def _columns(name: str, frame: pd.DataFrame, names: list[str] | None) -> TableBody:
     if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(frame.dtypes)):
-        return Columns(name, frame.to_numpy(), names, {})
+        return TableBody(name, frame.to_numpy(), names, {})
     values, texts = np.full(frame.shape, np.nan, order="F"), dict[int, labels.Labels]()
     for position, (label, column) in enumerate(frame.items()):
         kind = pd.api.types.infer_dtype(column)
@@ -66,7 +66,7 @@ def _columns(name: str, frame: pd.DataFrame, names: list[str] | None) -> Columns
             and not any(word.endswith("+") for word in words)
         ):
             raise InputError(f"{name} must hold real numbers, but its column {label!r} does not")
-    return Columns(name, values, names, texts)
+    return TableBody(name, values, names, texts)
 
 
 def _orientation_of(frame: pd.DataFrame, hints: Hints) -> str | None:

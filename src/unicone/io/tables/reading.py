@@ -13,7 +13,7 @@ from unicone.io.labels import Labels
 from unicone.io.locations import Location, listing, reading
 from unicone.io.tables import bulk, headings, runs
 from unicone.io.tables.cells import WORKBOOKS, read_bytes, read_cells
-from unicone.io.tables.columns import Columns
+from unicone.io.tables.columns import TableBody
 from unicone.io.tables.grid import NUMBER, SPOILED, TEXT, Grid, parse_grid
 from unicone.io.tables.header import Extent, find_extent, is_counter
 from unicone.io.tables.reshaping import as_data_table
@@ -52,7 +52,7 @@ def _unlabelled(location: Location) -> Floats:
     return values
 
 
-def _columns(grid: Grid, layout: Layout) -> tuple[Columns, list[str]]:
+def _columns(grid: Grid, layout: Layout) -> tuple[TableBody, list[str]]:
     extent = find_extent(grid, layout)
     body, names, cells = extent.body, extent.names, grid.cells
     notes = [extent.note] if extent.note else []
@@ -97,7 +97,7 @@ def _columns(grid: Grid, layout: Layout) -> tuple[Columns, list[str]]:
     if layout.exact and (np.abs(values) >= 2**53).any():
         values = _unrounded(grid, body, values, [column for column in kept.tolist() if column not in worded])
     place = {column: position for position, column in enumerate(kept.tolist())}
-    return Columns(
+    return TableBody(
         grid.location.shown,
         values if len(kept) == width else values[:, kept],
         names and [names[column] for column in kept],

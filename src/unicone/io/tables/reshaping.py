@@ -8,14 +8,14 @@ from unicone._core.arrays import Floats
 from unicone.io import labels
 from unicone.io.locations import listing
 from unicone.io.tables import headings, runs
-from unicone.io.tables.columns import COORDINATES, Columns, as_table
+from unicone.io.tables.columns import COORDINATES, TableBody, as_table
 from unicone.io.tables.table import Layout, Table
 
 # A long table has no more columns of keys than a name, x, y, z and a band.
 _KEYS = 5
 
 
-def as_data_table(columns: Columns, layout: Layout) -> Table:
+def as_data_table(columns: TableBody, layout: Layout) -> Table:
     if layout.exact or not columns.values.size:
         return as_table(columns, layout)
     guess = layout.label_columns is None
@@ -37,7 +37,7 @@ def on_one_axis(spectra: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Float
     return axis, np.column_stack(values), (note,) * any(moved)
 
 
-def _from_pairs(columns: Columns) -> Table | None:
+def _from_pairs(columns: TableBody) -> Table | None:
     """An axis before each spectrum, or before each group of them."""
     values, name = columns.values, columns.name(0)
     if columns.texts or values.shape[1] < 4 or not _is_axis(columns, 0):
@@ -61,7 +61,7 @@ def _from_pairs(columns: Columns) -> Table | None:
     return Table(spectra, axis, names, name if headings.names_axis(name) else "axis", (note, *notes))
 
 
-def _is_axis(columns: Columns, column: int) -> bool:
+def _is_axis(columns: TableBody, column: int) -> bool:
     """Whether a column opens as the axis of the next. pandas puts .1 after a repeated heading."""
     pair = columns.values[:200, column : column + 2]
     line, spectrum = np.hsplit(pair[~np.isnan(pair[:, 0])], 2)
@@ -80,7 +80,7 @@ def _recurs(line: labels.Labels) -> bool:
     return bool(2 * sum(again) >= len(again))
 
 
-def _from_long(columns: Columns) -> Table | None:
+def _from_long(columns: TableBody) -> Table | None:
     """One column of values, and keys that each repeat and together tell the rows apart."""
     import pandas as pd
 
