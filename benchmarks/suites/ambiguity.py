@@ -18,7 +18,7 @@ from unicone.synthetic import smooth_spectra, sparse_abundances
 _SECONDS = 10
 
 
-def _slsqp_shares(W, H):
+def slsqp_shares(W, H):
     """Each share's two ends, by SLSQP from the given factors. Nothing is checked exactly."""
     r, shares = len(H), W.sum(axis=0) * H.sum(axis=1) / (W @ H).sum()
     H = H * W.sum(axis=0)[:, None]
@@ -52,7 +52,7 @@ def _rows(case, W, H, *, peer=False):
     note = f"widest share {low:.0%} to {high:.0%}; a column of W moves by {whole.value.change.max():.0%}"
     yield Row("ambiguity", case, whole, target=f"{_SECONDS} s", met=whole.seconds < _SECONDS, note=note)
     if peer:
-        ours, rival = measure(lambda: _our_shares(W, H)), measure(lambda: _slsqp_shares(W, H), once=True)
+        ours, rival = measure(lambda: _our_shares(W, H)), measure(lambda: slsqp_shares(W, H), once=True)
         widths = np.ptp(ours.value, axis=0).sum(), np.ptp(rival.value, axis=1).sum(), np.ptp(share, 1).sum()
         note = "summed widths {:.3f} against {:.3f}; the whole search reaches {:.3f}".format(*widths)
         yield versus("ambiguity", f"{case}, shares only", ours, "SLSQP, unchecked", rival, ratio=2, note=note)

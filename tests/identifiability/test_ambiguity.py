@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy import ndimage, sparse
 
+from benchmarks.suites.ambiguity import slsqp_shares
 from unicone import InputError
 from unicone.identifiability import ambiguity, identifiability
 from unicone.identifiability.alternatives import extremes
@@ -202,6 +203,18 @@ def test_remnants_of_zeros_that_pin_a_component_are_named():
     H = np.array([[1, 1, 1e-90, 0], [1, 0, 1e-20, 0], [0, 0, 1, 1.0]])
     assert "zero_tol=1e-09" in ambiguity(np.eye(3), H).sentence
     assert np.ptp(ambiguity(np.eye(3), H, zero_tol=1e-9).share[0]) == pytest.approx(0.2, abs=1e-6)
+
+
+@pytest.mark.usefixtures("few_goals")
+def test_the_shares_of_a_fit_with_exact_zeros_are_no_narrower_than_slsqp_finds():
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        W, H = smooth_spectra(30, 4, seed), peaks(25, [7, 10, 14, 17], 9) + 0.1
+        for k in range(4):
+            W[rng.choice(30, 2), k], H[k, rng.choice(25, k % 2)] = 0, 0
+        assert (
+            np.ptp(ambiguity(W, H).share, axis=1).sum() > 0.98 * np.ptp(slsqp_shares(W, H), axis=1).sum() > 0
+        )
 
 
 @pytest.mark.usefixtures("few_goals")

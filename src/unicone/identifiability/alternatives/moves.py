@@ -123,17 +123,23 @@ def lifting_direction(sample: Sample) -> Floats | None:
     if sample.keeps is Keeps.ORTHOGONALITY:
         basis = basis - basis[:, np.arange(r * r).reshape(r, r).T.ravel()]
     basis = basis[:, np.flatnonzero(1 - identity)]
-    free = basis.shape[1]
+    free, rates = basis.shape[1], rates @ basis
     # Under either normalisation the log volume falls, to first order, by minus the sum of A.
     volume = np.r_[np.ones(free), np.zeros(zeros)] * sample.shrink
     solution = linprog(
         np.r_[np.zeros(free), -np.ones(zeros)],
-        sparse.vstack([sparse.hstack([-rates @ basis, sparse.eye_array(zeros)]), volume[None]]),
+        sparse.vstack([sparse.hstack([-rates, sparse.eye_array(zeros)]), volume[None]]),
         np.r_[np.zeros(zeros), -1.0 * sample.shrink],
         bounds=[(-1e6, 1e6)] * free + [(0, 1)] * zeros,
     )
     if not solution.success or solution.fun > -0.5:
         return None
+    if not sample.shrink:
+        # That vertex may lift some zeros a million times less than others. This one lifts them evenly.
+        lifted = sparse.csr_array(1.0 * (solution.x[free:, None] > 0.5))
+        limits = sparse.hstack([-rates, lifted]), np.zeros(zeros)
+        even = linprog(-np.eye(free + 1)[-1], *limits, bounds=(-1, 1))
+        solution = even if even.success and even.fun < -NEGLIGIBLE else solution
     A = (basis @ solution.x[:free]).reshape(r, r)
     return without_noise(A / np.abs(A).sum(axis=1).max())
 
