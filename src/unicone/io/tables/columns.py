@@ -164,7 +164,7 @@ def _leading(columns: TableBody, layout: Layout) -> Iterator[tuple[int, str]]:
 
 
 def _subkeys(columns: TableBody, first: int, before: list[int]) -> list[int]:
-    """TableBody of a few digits, from `first` on, that count within repeated labels until the rows differ."""
+    """Columns of a few digits, from `first` on, that count within repeated labels until the rows differ."""
     count, found = len(columns.values), []
     worded = [column for column in sorted(columns.texts) if column < first + 3]
     if count < runs.LONG or not worded or not runs.whole(columns.values[:, first]):
