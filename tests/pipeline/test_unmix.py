@@ -209,7 +209,8 @@ def test_a_large_library_spends_its_budget_as_sparse_nnls_does(small_tiles):
     ("options", "cause"),
     [
         ({}, "either a rank"),
-        ({"rank": 2, "library": np.eye(30)}, "either a rank"),
+        ({"rank": 2, "library": np.eye(30)}, "known"),
+        ({"rank": 2, "spatial": True}, "needs a library"),
         ({"rank": 0}, "rank must be at least 1"),
         ({"rank": 31}, "rank"),
         ({"rank": 2, "method": "best"}, "method must be one of"),

@@ -33,7 +33,11 @@ def _flag(help: str, *, default: bool | None = False, needs: str = "") -> Any:
 class Job:
     """What to find"""
 
-    rank: int | str | None = _option(kinds.whole_or_auto(1), "N|auto", "The number of components to find.")
+    rank: int | str | None = _option(
+        kinds.whole_or_auto(1),
+        "N|auto",
+        "The number of components. Any from `library` are among them, and come first.",
+    )
     library: Any = _option(
         kinds.INPUT, "FILE", "Known components. They are resampled to the data's bands, or joined by label."
     )
@@ -259,13 +263,13 @@ class Settings(Options):
         ]
 
     def _require_one_job(self) -> None:
-        if (self.rank is None) == (self.library is None):
-            raise InputError(
-                "give either a rank (a number, or 'auto') to find the components, or a library of known ones"
-            )
+        if self.rank is None and self.library is None:
+            raise InputError("give either a rank (a number, or auto) to find the components, or a library")
         for field, _ in self._given():
             if (needed := field.metadata["needs"]) and getattr(self, needed) is None:
                 raise InputError(f"`{field.name}` needs a {needed}")
+            if self.blind and field.name in ("shortlist", "spatial", "classes"):
+                raise InputError(f"`{field.name}` needs a library and no rank")
             if hasattr(LibraryReading, field.name) and self.library is None and self.name_from is None:
                 raise InputError(f"`{field.name}` needs a library")
 
@@ -280,10 +284,10 @@ class Settings(Options):
             raise InputError(f"{' and '.join(given)} each set the budget: give only one")
         if self.l1 and self.sparse:
             raise InputError("`l1` is an alternative to a limit on the nonzeros: give only one")
-        if self.noise is not None and self.budget != "auto":
-            raise InputError("`noise` only sets the automatic budget: give `budget='auto'` too")
         if self.selection != "exact" and not self.budgeted:
             raise InputError("`selection` says how to spend a budget: give one too")
+        if self.refit and self.library is not None:
+            raise InputError("`refit` would move the known components: drop it, or the library")
         if not self.sparse and (self.refit or self.sparse_method != "exact"):
             option = "`refit`" if self.refit else f"`method={self.method!r}` with a library"
             raise InputError(

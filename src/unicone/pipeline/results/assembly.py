@@ -10,7 +10,6 @@ from unicone._core.arrays import Floats, Ints
 from unicone._core.columns import blocks_of, dense_columns, unit_of
 from unicone._core.errors import InputError
 from unicone._core.sampling import sample_indices
-from unicone.noise import NoiseModel
 from unicone.pipeline.options import Settings
 from unicone.pipeline.results import labels
 from unicone.pipeline.results.factors import BareFactors
@@ -46,7 +45,8 @@ def assemble(
     brightness = np.ones(W.shape[1]) if brightness is None else brightness
     noise, chi_squares = scene.noise or seen.noise, fit.chi_squares
     judged: dict[str, Any] = {
-        "noise": noise and _without_samples(noise),
+        # The user has the uncertainties of single samples already, and they are as large as the data.
+        "noise": None if noise is None or chi_squares is None else noise.columns(np.empty(0, np.intp)),
         "chi_square": None if chi_squares is None else math.fsum(chi_squares[~np.isnan(chi_squares)]),
         "band_residuals": _band_residuals(W[:, used], fit.H, seen),
         "outliers": _outliers(fit),
@@ -61,11 +61,6 @@ def assemble(
         frame=labels.frame_of(scene),
         **judged | fields,
     )
-
-
-def _without_samples(noise: NoiseModel) -> NoiseModel:
-    """The user has the uncertainties already, and they are as large as the data."""
-    return noise.columns(np.empty(0, np.intp))
 
 
 def _band_residuals(W: Floats, H: Floats, seen: Survey) -> Floats:

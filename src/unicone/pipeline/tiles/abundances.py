@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from unicone import leastsq, sparse
+from unicone import sparse
 from unicone._core import threads
 from unicone._core.arrays import Floats
 from unicone._core.columns import power_of_two
 from unicone._core.errors import InputError
 from unicone._core.records import record
+from unicone.noise import checked_loss, nnls
 from unicone.pipeline.options import Settings
 from unicone.pipeline.tiles.runner import Runner, Step, ThreadRunner
 from unicone.pipeline.tiles.samples import Samples, TileLoader
@@ -50,27 +51,35 @@ class SceneFit:
 def require_room(scene: Scene, atoms: int) -> None:
     if atoms * scene.pixels > MOST_ABUNDANCES:
         raise InputError(
-            f"{atoms} materials by {scene.pixels:,} pixels is past the limit of {MOST_ABUNDANCES:,} "
+            f"{atoms} components by {scene.pixels:,} samples is past the limit of {MOST_ABUNDANCES:,} "
             "abundances: use a window, or a smaller library"
         )
 
 
 def fit_scene(W: Floats, scene: Scene, runner: Runner, settings: Settings, peak: float) -> SceneFit:
-    """`peak` is about the size of the largest entries of X."""
+    """Under the scene's noise. `peak` is about the size of the largest entries of X."""
     # Workers are sent the settings, which must not drag the inputs along.
     settings = settings.recorded()
+    if settings.noise is None and (settings.l1 or settings.sparse_target is not None):
+        # Both are stated for the plain squared error, which a model that nobody asked for must not change.
+        scene = replace(scene, noise=None)
     if peak == 0 or 1 / _EXTREME < peak < _EXTREME:
         return _fit(W, scene, runner, settings)
     # The tiles exchange squared errors, which would overflow or vanish. A power of two changes no digit.
     unit = power_of_two(peak)
-    rescaled = replace(settings, l1=settings.l1 / unit / unit, noise=settings.noise and settings.noise / unit)
-    fit = _fit(W / unit, replace(scene, unit=unit), runner, rescaled)
-    return replace(fit, residuals=fit.residuals * unit, gap=fit.gap * unit * unit)
+    cost = 1.0 if scene.weighted else unit
+    fit = _fit(W / unit, replace(scene, unit=unit), runner, replace(settings, l1=settings.l1 / cost / cost))
+    return replace(fit, residuals=fit.residuals * unit, gap=fit.gap * cost * cost)
 
 
 def _fit(W: Floats, scene: Scene, runner: Runner, settings: Settings) -> SceneFit:
-    joinable = isinstance(runner, ThreadRunner) and scene.pixels * len(scene.bands) <= _LARGEST_JOINED
-    if settings.budgeted and joinable and W.shape[1] > _FEW_ATOMS and settings.selection == "exact":
+    joinable = scene.pixels * len(scene.bands) <= _LARGEST_JOINED
+    searched = W.shape[1] > _FEW_ATOMS and settings.selection == "exact" and isinstance(runner, ThreadRunner)
+    # Weighted costs alone do not say when an unweighted error is reached.
+    targeted = scene.weighted and settings.sparse_target is not None
+    if targeted and not (joinable and settings.selection == "exact" and not scene.chunked):
+        raise InputError("`target_error` with `noise` needs data in one piece: give a budget instead")
+    if settings.budgeted and joinable and (searched or targeted):
         scene = scene.in_one_tile()
     elif settings.budgeted:
         return _spend_budget(W, scene, runner, settings)
@@ -78,12 +87,15 @@ def _fit(W: Floats, scene: Scene, runner: Runner, settings: Settings) -> SceneFi
 
 
 def solve(W: Floats, settings: Settings, samples: Samples, **limits: Any) -> Any:
-    """The run's least-squares problem on these samples alone."""
-    X = samples.X
+    """The run's problem on these samples alone."""
+    X, noise = samples.X, samples.noise
     if not settings.sparse:
-        return leastsq.nnls(W, X, sum_to_one=settings.sum_to_one, l1=settings.l1)
-    pixels = int(np.count_nonzero(~np.isnan(X.sum(axis=0)))) if settings.budgeted else 0
-    return sparse.sparse_nnls(W, X, **_goal(settings, pixels), **_solver(settings), **limits)
+        return nnls(W, X, noise=noise, sum_to_one=settings.sum_to_one, l1=settings.l1)
+    pixels = X.shape[1]
+    if settings.mean_per_pixel is not None and (gapped := np.flatnonzero(np.isnan(X.sum(axis=0)))).size:
+        loss = checked_loss(W, X, noise, settings.sum_to_one)
+        pixels -= np.count_nonzero(~loss.determined(gapped, settings.max_per_pixel))
+    return sparse.sparse_nnls(W, X, noise=noise, **_goal(settings, pixels), **_solver(settings), **limits)
 
 
 def sparsity_curve(W: Floats, seen: Survey, settings: Settings) -> Floats:
@@ -101,7 +113,6 @@ def _goal(settings: Settings, pixels: int) -> dict[str, Any]:
         "k": settings.max_per_pixel,
         "budget": settings.budget_for(pixels),
         "target_error": settings.sparse_target,
-        "noise": settings.noise,
     }
 
 
@@ -110,7 +121,8 @@ def _solver(settings: Settings) -> dict[str, Any]:
 
 
 def _fronts(W: Floats, settings: Settings, samples: Samples, **limits: Any) -> sparse.Fronts:
-    return sparse.pareto_fronts(W, samples.X, max_k=settings.max_per_pixel, **_solver(settings), **limits)
+    limits |= _solver(settings)
+    return sparse.pareto_fronts(W, samples.X, noise=samples.noise, max_k=settings.max_per_pixel, **limits)
 
 
 def _on_tiles(solver: Any, W: Floats, scene: Scene, runner: Runner, settings: Settings) -> list[Step]:
@@ -138,7 +150,9 @@ def located(solver: Callable[[Samples], Any], loader: TileLoader, samples: Sampl
 
 
 def _spend_budget(W: Floats, scene: Scene, runner: Runner, settings: Settings) -> SceneFit:
-    large = scene.pixels * W.shape[1] > _LARGEST_KEPT
+    # Under uneven noise, fronts hold on to their samples.
+    even = scene.deviations is None and (scene.noise is None or scene.noise.kind == "white")
+    large = scene.pixels * (W.shape[1] + (0 if even else len(W))) > _LARGEST_KEPT
     fronts = runner.keep(_on_tiles(_fronts, W, scene, runner, settings), large=large)
     selection = _select(W, scene, runner, settings, fronts)
     chosen = [
@@ -170,20 +184,26 @@ def _select(
         scene.place(lower, scene.tiles[index], bound)
     table = sparse.CostTable(costs, math.fsum(squared_norms), W.shape[0], W.shape[1], lower)
     pixels = int(np.count_nonzero(~np.isnan(costs[-1])))
-    return sparse.select_levels(table, rule=settings.selection, **_goal(settings, pixels))
+    # Weighted costs are in units of the noise.
+    noise = 1.0 if scene.weighted and settings.budget == "auto" else None
+    return sparse.select_levels(table, rule=settings.selection, noise=noise, **_goal(settings, pixels))
 
 
 def _gather(W: Floats, scene: Scene, runner: Runner, solutions: list[Step]) -> SceneFit:
     H, residuals = scene.blank(W.shape[1]), scene.blank(1)
+    chi_squares = scene.blank(1) if scene.weighted else None
     squared_errors, norms, gaps, proved = np.zeros((4, len(solutions)))
 
     def receive(index: int, solution: Any) -> None:
         scene.place(H, scene.tiles[index], solution.H)
         scene.place(residuals, scene.tiles[index], np.sqrt(solution.squared_errors))
+        if chi_squares is not None:
+            scene.place(chi_squares, scene.tiles[index], solution.chi_squares)
         norms[index] = solution.data_norm
         squared_errors[index] = np.nansum(solution.squared_errors)
         gaps[index], proved[index] = getattr(solution, "gap", 0.0), getattr(solution, "optimal", True)
 
     runner.collect("Abundances", solutions, receive)
     relative_error = math.sqrt(math.fsum(squared_errors)) / (math.hypot(*norms) or 1.0)
-    return SceneFit(H, residuals[0], relative_error, bool(proved.all()), math.fsum(gaps))
+    each = None if chi_squares is None else chi_squares[0]
+    return SceneFit(H, residuals[0], relative_error, bool(proved.all()), math.fsum(gaps), each)

@@ -69,6 +69,10 @@ class Scene:
         return self.wavelengths is not None or "band_axis" in self.labels.attrs
 
     @property
+    def weighted(self) -> bool:
+        return self.noise is not None or self.deviations is not None
+
+    @property
     def chunked(self) -> bool:
         """Whether the data is a Dask array."""
         return getattr(self.data, "chunks", None) is not None
