@@ -1,3 +1,6 @@
+import doctest
+import importlib
+import inspect
 import re
 import runpy
 import sys
@@ -29,6 +32,26 @@ def test_the_examples_on_a_page_run(page, tmp_path, monkeypatch):
 def test_the_api_page_lists_every_public_name():
     listed = set(re.findall(r"^::: .*\.(\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.MULTILINE))
     assert set(unicone.__all__) - listed == {"__version__"}
+
+
+SOURCE = Path(unicone.__file__).parent
+WITH_EXAMPLES = [
+    ".".join(file.relative_to(SOURCE.parent).with_suffix("").parts)
+    for file in sorted(SOURCE.rglob("*.py"))
+    if ">>> " in file.read_text("utf-8")
+]
+
+
+@pytest.mark.parametrize("module", WITH_EXAMPLES)
+def test_the_examples_in_docstrings_run(module, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    outcome = doctest.testmod(importlib.import_module(module), optionflags=doctest.NORMALIZE_WHITESPACE)
+    assert (outcome.failed, outcome.attempted > 0) == (0, True)
+
+
+def test_every_public_function_has_an_example():
+    functions = [name for name in unicone.__all__ if inspect.isfunction(getattr(unicone, name))]
+    assert [name for name in functions if ">>> " not in getattr(unicone, name).__doc__] == []
 
 
 def run_example(name, arguments, monkeypatch, capsys):

@@ -61,14 +61,19 @@ def unless_refused(call, *args, **kwargs):
 
 
 def assert_fits(W, H, X, relative_error):
-    known = ~np.isnan(X.astype(float)).any(axis=0)
-    assert np.isnan(H[:, ~known]).all()
-    assert (H[:, known] >= 0).all()
-    X = X[:, known].astype(float)
-    if X.any():
-        assert relative_error == pytest.approx(
-            np.linalg.norm(X - W @ H[:, known]) / np.linalg.norm(X), abs=1e-6
-        )
+    X, kept = X.astype(float), ~np.isnan(H).any(axis=0)
+    assert kept[~np.isnan(X).any(axis=0)].all()
+    assert (H[:, kept] >= 0).all()
+    residuals = X - W @ H
+    known = ~np.isnan(residuals)
+    if X[known].any():
+        expected = np.linalg.norm(residuals[known]) / np.linalg.norm(X[known])
+        assert relative_error == pytest.approx(expected, abs=1e-6)
+
+
+def ordinary(X, rank):
+    """Data that no factorization may refuse."""
+    return min(X.shape) >= rank and np.isfinite(X).all() and (X > 0).all()
 
 
 @given(problems(), st.booleans(), st.sampled_from([{}, {"k": 1}, {"budget": 31}, {"budget": "auto"}]))
@@ -84,7 +89,8 @@ def test_least_squares(problem, sum_to_one, limit):
 @given(problems(), st.sampled_from([unicone.minvol_nmf, unicone.separable_nmf]))
 def test_factorizations(problem, factorize):
     W, _, X = problem
-    if result := unless_refused(factorize, X, W.shape[1]):
+    result = unless_refused(factorize, X, W.shape[1])
+    if result is not None or ordinary(X, W.shape[1]):
         assert result.W.shape == W.shape
         assert_fits(result.W, result.H, X, result.relative_error)
 
@@ -92,9 +98,11 @@ def test_factorizations(problem, factorize):
 @given(problems(), st.sampled_from(["minvol", "minvol_abundances", "simplex", "nmf", "bounded"]))
 def test_verdicts(problem, model):
     W, H, _ = problem
-    if (result := unless_refused(unicone.check_ssc, H)) is not None:
+    result = unless_refused(unicone.check_ssc, H)
+    if result is not None or ordinary(H, 2):
         assert unicone.verify(H, result.certificate) == result.verdict
-    if (claim := unless_refused(unicone.identifiability, W, H, model=model)) is not None:
+    claim = unless_refused(unicone.identifiability, W, H, model=model)
+    if claim is not None or (ordinary(H, 2) and ordinary(W, 2) and model in ("minvol", "nmf")):
         assert (claim.verdict == "unique") == all(check.passed for check in claim.checks)
 
 
@@ -102,7 +110,11 @@ def test_verdicts(problem, model):
 def test_unmix(problem, blind, options):
     W, _, X = problem
     job = {"rank": W.shape[1]} if blind else {"library": W}
-    if result := unless_refused(unicone.unmix, X, **job, **options):
+    result = unless_refused(unicone.unmix, X, **job, **options)
+    # Sum-to-one may refuse a library whose units seem to differ.
+    if result is not None or (
+        ordinary(X, W.shape[1]) and ordinary(W, 1) and (blind or "sum_to_one" not in options)
+    ):
         assert_fits(result.W, result.H, X[result.factors.bands], result.relative_error)
 
 

@@ -24,6 +24,7 @@ from .noise import NoiseModel, estimate_noise, nnls
 from .pipeline.results.unmixing import Unmixing, load
 from .pipeline.run import unmix
 from .report.alternative_figure import alternative_figure
+from .report.ambiguity_figure import ambiguity_figure
 from .report.curves import curve_figure, rank_figure
 from .report.ssc_figure import ssc_figure
 from .sparse import Fronts, SparseResult, pareto_fronts, sparse_nnls
@@ -67,6 +68,7 @@ __all__ = [
     "__version__",
     "alternative_figure",
     "ambiguity",
+    "ambiguity_figure",
     "assess_trust",
     "bootstrap_profiles",
     "check_larger_cone",

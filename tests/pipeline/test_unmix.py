@@ -103,7 +103,7 @@ def test_a_sampled_blind_run_does_not_depend_on_tiles_or_threads(land, small_til
 
 def test_masked_pixels_stay_masked_and_take_none_of_the_budget(land):
     X = flat(land)
-    X[5, :1080] = np.nan
+    X[:, :1080] = np.nan
     result = unmix(X, library=land.W, mean_per_pixel=1.1)
     alone = unicone.sparse_nnls(land.W, X[:, 1080:], budget=1100)
     assert np.isnan(result.H[:, :1080]).all()

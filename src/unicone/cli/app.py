@@ -72,6 +72,9 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     # Importing Numba makes many lasting objects, and sweeping them costs a fifth of a short command.
     gc.set_threshold(200_000)
+    if not any(word.startswith("--scheduler") for word in sys.argv):
+        # xarray imports Dask wherever it is installed, which costs as much as a small run.
+        sys.modules.setdefault("dask", None)  # type: ignore[arg-type]
     code = run(sys.argv[1:])
     gc.freeze()
     if code == BAD_INPUT:

@@ -35,16 +35,25 @@ _PATIENCE_SECONDS = 0.5
 _WIDTH = 100
 
 
-def show(summary: dict[str, Any], facts: dict[str, str], paragraphs: Iterable[str], *, as_json: bool) -> None:
+def show(
+    summary: dict[str, Any],
+    facts: dict[str, str],
+    paragraphs: Iterable[str],
+    *,
+    as_json: bool,
+    lead: Iterable[str] = (),
+) -> None:
     if as_json:
         typer.echo(json.dumps(summary, indent=1))
         return
     width = max(map(len, facts)) + 2
-    for name, text in facts.items():
-        typer.echo(printable(f"{name + ':':<{width}}{text}"))
-    for paragraph in paragraphs:
-        text = printable(as_flags(paragraph))
-        typer.echo("\n" + textwrap.fill(text, _WIDTH, break_long_words=False, break_on_hyphens=False))
+    table = "\n".join(printable(f"{name + ':':<{width}}{text}") for name, text in facts.items())
+    typer.echo("\n\n".join([*map(_wrapped, lead), table, *map(_wrapped, paragraphs)]))
+
+
+def _wrapped(paragraph: str) -> str:
+    text = printable(as_flags(paragraph))
+    return textwrap.fill(text, _WIDTH, break_long_words=False, break_on_hyphens=False)
 
 
 def printable(text: str) -> str:

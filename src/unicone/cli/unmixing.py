@@ -95,4 +95,4 @@ def _show(result: Any, out: Path | None, as_json: bool, more: dict[str, str] | N
 
     lead, facts, closing = words.terminal(result)
     where = [] if out is None else [f"Results are in {out}: open {out / 'report.html'}"]
-    terminal.show(result.summary(), facts | (more or {}), [*lead, *closing, *where], as_json=as_json)
+    terminal.show(result.summary(), facts | (more or {}), [*closing, *where], as_json=as_json, lead=lead)

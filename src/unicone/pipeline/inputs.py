@@ -19,6 +19,8 @@ from unicone.pipeline.tiles.runner import Runner
 from unicone.pipeline.tiles.scene import Scene, open_scene
 from unicone.pipeline.tiles.survey import Survey, survey
 
+_FAINTEST = 1e-290
+
 
 @record
 class Inputs:
@@ -68,6 +70,10 @@ def surveyed(
     if not len(scene.bands):
         raise InputError("no band is left once the bad, ignored and uncovered ones are set aside")
     seen = survey(scene, runner, size, quick=not settings.blind)
+    if 0 < seen.peak() < _FAINTEST:
+        raise InputError(
+            f"the data's largest entry is {seen.peak():.3g}, where doubles lose digits: rescale it"
+        )
     if not seen.filled.all():
         notes.append(f"Dropped as empty everywhere: {np.count_nonzero(~seen.filled)} of the bands.")
     scene = scene.keeping(seen.filled)

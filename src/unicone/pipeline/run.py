@@ -15,20 +15,29 @@ from unicone.pipeline.tiles.runner import ThreadRunner
 
 @taking(Options)
 def unmix(X: Any, **options: Any) -> Unmixing:
-    """Factors `X ~ WH` with nonnegative and optionally sparse H, and says whether the answer is the only one.
+    """Factors `X ~ WH` with nonnegative and optionally sparse H, and says how far to trust the answer.
 
-    Give `rank` to find the components, or `library` where they are known. Files are streamed in tiles.
+    Give `rank` to find the components, `library` where they are known, or both where some are. Files are
+    streamed in tiles.
 
     Parameters
     ----------
-    X : path, array, sparse matrix, DataFrame or DataArray
-        A file, a matrix with a sample in each column, or a cube (rows, columns, bands). A pixel with NaN is
-        masked, and a band that is empty everywhere is dropped.
+    X : path, array, sparse matrix, DataFrame, DataArray or AnnData
+        A file, a matrix with a sample in each column, or a cube (rows, columns, bands). NaN is a missing
+        entry. A sample with too few entries left is masked, and a band that is empty everywhere is dropped.
     **options
 
     Returns
     -------
     Unmixing
+
+    Examples
+    --------
+    >>> import unicone
+    >>> scene = unicone.synthetic.landscape(40, 50, bands=30, rank=3)
+    >>> result = unicone.unmix(scene.image, rank="auto")
+    >>> result.abundances.shape, result.trust.grade.value
+    ((3, 40, 50), 'firm')
     """
     return run(open_inputs(X, options))
 

@@ -254,5 +254,14 @@ def load(folder: str | os.PathLike[str]) -> Unmixing:
     Returns
     -------
     Unmixing
+
+    Examples
+    --------
+    >>> import tempfile, unicone
+    >>> result = unicone.unmix([[2.0, 1.0], [0.0, 3.0]], library=[[1.0, 0.0], [0.0, 1.0]], shortlist=False)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     unicone.load(result.save(folder)).H
+    array([[2., 1.],
+           [0., 3.]])
     """
     return store.read_result(Path(folder), Unmixing)

@@ -168,21 +168,22 @@ def _select(
 ) -> sparse.Selection:
     costs = scene.blank(min(W.shape[1], settings.max_per_pixel or W.shape[1]) + 1)
     bounds: dict[int, Floats] = {}
-    squared_norms = []
+    squared_norms, gaps = [], []
 
-    def receive(index: int, table: tuple[Floats, Floats | None, float]) -> None:
+    def receive(index: int, table: tuple[Floats, Floats | None, float, int]) -> None:
         scene.place(costs, scene.tiles[index], table[0])
         if table[1] is not None:
             bounds[index] = table[1]
         squared_norms.append(table[2])
+        gaps.append(table[3])
 
-    bare = attrgetter("costs", "lower", "squared_norm")
+    bare = attrgetter("costs", "lower", "squared_norm", "table.gaps")
     runner.collect("Solving at every sparsity", [runner.then(step, bare) for step in fronts], receive)
     lower = costs.copy() if bounds else None
     while lower is not None and bounds:
         index, bound = bounds.popitem()
         scene.place(lower, scene.tiles[index], bound)
-    table = sparse.CostTable(costs, math.fsum(squared_norms), W.shape[0], W.shape[1], lower)
+    table = sparse.CostTable(costs, math.fsum(squared_norms), W.shape[0], W.shape[1], lower, sum(gaps))
     pixels = int(np.count_nonzero(~np.isnan(costs[-1])))
     # Weighted costs are in units of the noise.
     noise = 1.0 if scene.weighted and settings.budget == "auto" else None

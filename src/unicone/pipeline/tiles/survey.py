@@ -37,7 +37,10 @@ class Survey:
     pixels: int
 
     def peak(self) -> float:
-        return max(map(abs, extent(self.sample)))
+        """About the size of the largest entries."""
+        return max(map(abs, extent(self.thinned(_FEWEST_PIXELS).sample))) or max(
+            map(abs, extent(self.sample))
+        )
 
     def keeping(self, flags: Bools) -> "Survey":
         """With only the flagged ones among its present bands."""
