@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from unicone._core import threads
+from unicone._core.compiled.ahead import compiled_ahead
 from unicone.pipeline.blind import unmix_blind
 from unicone.pipeline.inputs import Inputs, open_inputs
 from unicone.pipeline.known import unmix_known
@@ -11,6 +12,7 @@ from unicone.pipeline.options import Options, taking
 from unicone.pipeline.results.unmixing import Unmixing
 from unicone.pipeline.tiles import cluster
 from unicone.pipeline.tiles.runner import ThreadRunner
+from unicone.pipeline.warm_up import later_steps
 
 
 @taking(Options)
@@ -45,6 +47,7 @@ def unmix(X: Any, **options: Any) -> Unmixing:
 def run(inputs: Inputs) -> Unmixing:
     settings = inputs.settings
     with threads.limit(settings.n_jobs), ExitStack() as cleanup:
+        cleanup.enter_context(compiled_ahead(*later_steps(settings, is_image=inputs.scene.data.ndim == 3)))
         client = cluster.connect(settings.scheduler, inputs.scene, cleanup)
         runner = ThreadRunner(cleanup) if client is None else cluster.ClusterRunner(client)
         return (unmix_blind if settings.blind else unmix_known)(inputs, runner)
