@@ -20,6 +20,8 @@ from unicone.io.locations import Location, by, reading
 
 # Values that are used as they are read need not stay in the processor's cache.
 _UNTOUCHED_BYTES = 2**22
+# An array of more pixels, such as a memory map, is searched for fill a window at a time, as a file is.
+_MOST_HELD = 2**25
 
 
 def lazy_data(location: Location, stored: Stored) -> xr.DataArray:
@@ -51,7 +53,8 @@ def calibrated_data(
     """
     # `_data` is the one way to hand on a lazy array of a file without loading it.
     values: Any = variable.transpose(*(variable.dims[roles.index(dim)] for dim in dims_for(len(roles))))._data
-    count, is_held = values.shape[0], isinstance(values, np.ndarray)
+    count = values.shape[0]
+    is_held = isinstance(values, np.ndarray) and math.prod(values.shape[1:]) <= _MOST_HELD
     changes = calibration.changes_values or (
         undeclared_fill(values, calibration, slice(0, count), count) if is_held else seen is None
     )
