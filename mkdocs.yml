@@ -38,6 +38,7 @@ nav:
       - api.md
   - File formats:
       - formats/inputs.md
+      - formats/tables.md
       - formats/results.md
       - formats/certificate.md
   - Methods:

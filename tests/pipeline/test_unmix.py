@@ -246,14 +246,14 @@ def test_jasper_reaches_the_reference_error_in_counts(shared):
 
 
 @pytest.mark.parametrize(
-    ("file", "rank", "bands"),
+    ("file", "rank", "bands", "filled"),
     [
-        ("geotiff/enmap_potsdam_tile_128_96.tif", 4, 218),
-        ("envi/emit20250324t221005_jpl_unmix_ex.hdr", 3, 244),
-        ("envi/ang20150422t163638_corr_v1e_img_4000-4010_550-560.img", 3, 373),
+        ("geotiff/enmap_potsdam_tile_128_96.tif", 4, 218, 0),
+        ("envi/emit20250324t221005_jpl_unmix_ex.hdr", 3, 244, 0),
+        ("envi/ang20150422t163638_corr_v1e_img_4000-4010_550-560.img", 3, 369, 60),
     ],
 )
-def test_sensor_products_lose_their_bad_bands_and_no_pixel(shared, file, rank, bands):
+def test_sensor_products_lose_only_their_bad_bands_and_their_fill(shared, file, rank, bands, filled):
     summary = unmix(shared(f"data/{file}"), rank=rank).summary()
-    assert (summary["bands"], summary["masked_pixels"]) == (bands, 0)
+    assert (summary["bands"], summary["masked_pixels"]) == (bands, filled)
     assert summary["relative_error"] < 0.1
