@@ -115,6 +115,7 @@ def test_counts_meet_the_conditions_of_maximum_likelihood(dispersion, size, opti
         assert_allclose(fit.H.sum(axis=0), 1)
         slopes -= (slopes * fit.H).sum(axis=0)
     slopes /= W.T @ (mean / variances) + options.get("l1", 0)
+    assert fit.optimal == (dispersion == 0)
     assert slopes.min() > -1e-5
     assert abs(slopes[fit.H > 0]).max() < 1e-5
     assert fit.chi_square == pytest.approx(np.nansum((X - mean) ** 2 / variances))

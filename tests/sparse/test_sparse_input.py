@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -119,3 +121,14 @@ def test_bad_options_are_named(options, cause):
 def test_bad_levels_are_refused(levels):
     with pytest.raises(InputError, match="levels must"):
         pareto_fronts(*scene(5), sum_to_one=True).at(levels)
+
+
+def test_running_out_of_time_takes_no_more_memory():
+    W = smooth_spectra(120, 200)
+    X, peaks = add_noise(W @ sparse_abundances(200, 100, 3), 0.01), []
+    for limit in ({"node_limit": 0}, {"node_limit": 0}, {"time_limit": 0}):  # The first loads the kernels.
+        tracemalloc.start()
+        sparse_nnls(W, X, budget="auto", n_jobs=1, **limit)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.2 * peaks[1]

@@ -91,6 +91,7 @@ def test_a_target_is_on_the_unweighted_error(kind):
     W, X, noise, _ = scene(kind, 5, 30)
     fit = sparse_nnls(W, X, target_error=0.12, noise=noise)
     assert fit.relative_error <= 0.12 < sparse_nnls(W, X, budget=fit.nonzeros - 1, noise=noise).relative_error
+    assert fit.optimal == (kind in ("none", "number"))
     with pytest.raises(InputError, match="out of reach"):
         sparse_nnls(W, X, target_error=1e-4, noise=noise)
 

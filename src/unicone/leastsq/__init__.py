@@ -7,6 +7,7 @@ Nothing else here is theirs to use.
 
 from unicone.leastsq.active_set import GRAM_FLOOR, NOISE, best_atom, drop_noise, optimize, settle
 from unicone.leastsq.dictionary import Dictionary, padded
+from unicone.leastsq.each_column import UNSOLVED
 from unicone.leastsq.gram import nnls_gram
 from unicone.leastsq.lifting import begin, load_column, recover
 from unicone.leastsq.own_gram import (
@@ -54,7 +55,7 @@ __all__ = [  # noqa: RUF022 - grouped by use.
     "NNLSResult", "nnls", "nnls_gram", "nnls_grams", "nnls_lengths", "nnls_vector", "weighted_grams",
     # Preparing W and X.
     "Dictionary", "checked_problem", "padded", "project_block", "squares_outside", "RowScaled",
-    "Shadow", "OwnGrams", "column_pairs", "gram_pairs",
+    "Shadow", "OwnGrams", "column_pairs", "gram_pairs", "UNSOLVED",
     # A tableau and its rows.
     "new_tableau", "copy_tableau", "padded_width", "NO_GRAM", "SIZE", "TARGET", "FIRST",
     "DISTANCE", "GRADIENT", "OPEN", "SHRINK", "LEFT", "RIGHT", "SOLUTION", "TRIAL", "RECIPROCAL",

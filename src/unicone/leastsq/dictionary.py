@@ -88,8 +88,20 @@ class Dictionary:
 
     @cached_property
     def _qr(self) -> tuple[Floats, Floats]:
-        basis, triangle = np.linalg.qr(self.atoms)
+        return qr(self.atoms)
+
+
+def qr(matrix: Floats) -> tuple[Floats, Floats]:
+    """The thin QR factorization, in C order. On a small matrix NumPy's wrapper takes longer than LAPACK."""
+    if min(matrix.shape) > 4 * LANES:
+        basis, triangle = np.linalg.qr(matrix)
         return np.ascontiguousarray(basis), np.ascontiguousarray(triangle)
+    from scipy.linalg import lapack
+
+    packed, scalars = lapack.dgeqrf(matrix)[:2]
+    rank, places = len(scalars), np.arange(matrix.shape[1])
+    triangle = np.multiply(packed[:rank], places[:rank, None] <= places, order="C")
+    return np.ascontiguousarray(lapack.dorgqr(packed[:, :rank], scalars)[0]), triangle
 
 
 def padded(matrix: Floats) -> Floats:

@@ -86,19 +86,20 @@ class OwnGrams:
     sum_to_one: bool
     l1: float = 0.0
 
-    def solve(self, columns: Ints, allowed: Bools | None, H: Floats, ridge: float = 0.0) -> Bools:
+    def solve(self, columns: Ints, allowed: Bools | None, H: Floats, ridge: float = 0.0) -> Floats:
         """Solves each of `columns` on its `allowed` atoms, into a row of H, whose support is the first guess.
 
-        Returns which are solved. The rest have a Gram matrix that cannot tell, even with the `ridge`.
+        Returns the lengths of the residuals. One is negative if it is lost to cancellation, and `UNSOLVED` if
+        the Gram matrix cannot tell, even with the `ridge`.
         """
-        r, solved = len(self.lengths), np.zeros(len(H), np.bool_)
+        r, residuals = len(self.lengths), np.empty(len(H))
         allowed = np.empty((0, r), np.bool_) if allowed is None else allowed
         _solve_packed(
             new_gram_space(r), self.packed, self.products, self.norms, self.lengths, self.rows,
             self.sum_to_one, self.l1, ridge, np.array(columns, np.intp), allowed, np.empty(r, np.intp),
-            H, solved,
+            H, residuals,
         )  # fmt: skip
-        return solved
+        return residuals
 
 
 def _lengths_in_span(packed: Floats, products: Floats) -> Floats:
@@ -126,7 +127,7 @@ def _solve_packed(
     allowed: Bools,
     members: Ints,
     H: Floats,
-    solved: Bools,
+    residuals: Floats,
 ) -> None:
     gram, vectors, start, r = space[2], space[3], space[4], len(lengths)
     for task in range(len(columns)):
@@ -143,8 +144,8 @@ def _solve_packed(
                 for j in range(i, size):
                     gram[i, np.uintp(j)] = packed[column, np.uintp(row + members[j])]
             if not size or solve_own_gram(space, size, rows, norms[column], sum_to_one, l1, attempt * ridge):
-                solved[task] = True
                 break
+        residuals[task] = vectors[_SCALARS, 1, 0] if size else norms[column]
         for i in range(size):
             H[task, members[i]] = vectors[ANSWER, i, 0]
 

@@ -95,25 +95,28 @@ def squares_outside(
 def _project_scaled(basis: Floats, X: RowScaled, block: slice) -> Projection:
     """One pass serves both the weighted problem and the unweighted shadow."""
     width, squares, shadow = basis.shape[1], np.zeros(block.stop - block.start), X.shadow
-    both = _project(np.hstack([basis * X.factors[:, None], X.basis]), X.X, block, X.factors, squares)
-    norms, live = np.sqrt(squares), both.norms > 0
-    norms[~live] = 0.0
-    unknown = np.flatnonzero(live & ~((squares > TINY) & (squares < HUGE)))
-    if unknown.size:
+    both = _project(X.beside(basis), X.X, block, X.factors, squares)
+    norms, scales = np.sqrt(squares), both.norms
+    whole: Floats | float = 1.0
+    if not TINY < squares.min() <= squares.max() < HUGE:
+        live = both.norms > 0
+        norms[~live], scales, whole = 0.0, np.where(live, scales, 1.0), np.sign(scales)
+        unknown = np.flatnonzero(live & ~((squares > TINY) & (squares < HUGE)))
         with np.errstate(all="ignore"):
-            norms[unknown] = column_norms(
-                X[:, block if len(unknown) == len(norms) else block.start + unknown]
-            )
-    coordinates, scales = both.coordinates[width:], np.where(live, both.norms, 1.0)
-    outside = squares_outside(X.basis, X.X, block, coordinates / scales, scales, live.astype(np.float64))
-    shadow.coordinates[:, block], shadow.norms[block] = coordinates, both.norms
-    shadow.outside[block] = scales * np.sqrt(outside)
+            norms[unknown] = column_norms(X[:, block.start + unknown])
+    coordinates = np.divide(both.coordinates[width:], scales, out=shadow.coordinates[:, block])
+    shadow.outside[block] = squares_outside(X.basis, X.X, block, coordinates, scales, whole)
+    shadow.norms[block] = both.norms
     return Projection(both.coordinates[:width], norms, both.missing)
 
 
 def _project(basis: Floats, X: Matrix, block: slice, factors: Floats, scaled: Floats) -> Projection:
-    if basis.shape[1] <= MOST_STREAMED * (1 + bool(factors.size)) and not checks.is_sparse(X):
-        coordinates, norms, ordinary = _stream(basis, X, block, factors, scaled)
+    thin = basis.shape[1] <= MOST_STREAMED
+    if (thin or factors.size) and not checks.is_sparse(X):
+        coordinates, norms, ordinary = _stream(basis if thin else basis[:, :1], X, block, factors, scaled)
+        if not thin:
+            with np.errstate(all="ignore"):
+                coordinates = inner_products(basis, float_columns(X, block))
         if ordinary:
             return Projection(coordinates, norms, np.zeros(len(norms), np.bool_))
         if X.itemsize >= 8:  # The squares of shorter types fit in float64.

@@ -4,15 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from unicone._core import checks
+from unicone._core import checks, threads
 from unicone._core.arrays import Floats, Matrix
-from unicone._core.columns import float_columns, residual_norms
+from unicone._core.columns import float_columns
 from unicone._core.records import record
+from unicone.leastsq.dictionary import qr
+
+_BLOCK_ENTRIES = 1 << 15
 
 
 @record
 class Shadow:
-    """What the unweighted errors of any H need: W and X in a basis of W's span, and X's length outside."""
+    """What the unweighted errors of any H need: W and X in a basis of W's span, and X's square outside it.
+
+    Each column of X is over its length, which is in `norms`.
+    """
 
     W: Floats
     coordinates: Floats
@@ -20,9 +26,18 @@ class Shadow:
     norms: Floats
 
     def residual_norms(self, H: Floats) -> Floats:
-        inside = residual_norms(self.W, self.coordinates, H)
-        unit = np.maximum(np.maximum(inside, self.outside), 1e-300)
-        return unit * np.sqrt(np.square(inside / unit) + np.square(self.outside / unit))
+        lengths = np.empty(len(self.norms))
+
+        def measure(at: slice) -> None:
+            scales = np.where(self.norms[at] > 0, self.norms[at], 1.0)
+            inside = self.W @ H[:, at]
+            inside /= scales
+            inside -= self.coordinates[:, at]
+            with np.errstate(over="ignore"):
+                lengths[at] = scales * np.sqrt(np.einsum("ij,ij->j", inside, inside) + self.outside[at])
+
+        threads.run(measure, threads.blocks(len(lengths), 1 + _BLOCK_ENTRIES // len(self.W)))
+        return lengths
 
 
 class RowScaled:
@@ -30,8 +45,16 @@ class RowScaled:
 
     def __init__(self, X: Matrix, factors: Floats, W: Floats) -> None:
         self.X, self.factors, self.shape = X, factors, X.shape
-        self.basis, triangle = np.linalg.qr(W)
+        self._joined: tuple[Floats, Floats] | None = None
+        self.basis, triangle = qr(W)
         self.shadow = Shadow(triangle, np.empty((len(triangle), X.shape[1])), *np.empty((2, X.shape[1])))
+
+    def beside(self, basis: Floats) -> Floats:
+        """What multiplies X to give the products of this matrix with `basis`, then the shadow's."""
+        known = self._joined
+        if known is None or known[0] is not basis:
+            known = self._joined = basis, np.hstack([basis * self.factors[:, None], self.basis])
+        return known[1]
 
     def __getitem__(self, key: tuple[slice, Any]) -> Matrix:
         columns, factors = float_columns(self.X, key[1]), self.factors[:, None]

@@ -51,6 +51,9 @@ class NNLSResult:
         The sum of the squared residuals over their variances, which are 1 without `noise`.
     chi_squares : ndarray of shape (n,)
         Each sample's part of it.
+    optimal : bool
+        Whether H is proved best. For least squares it always is. A Poisson fit is if it converged. An
+        overdispersed one never is, since its likelihood may have other maxima.
     """
 
     H: Floats
@@ -59,6 +62,7 @@ class NNLSResult:
     data_norm: float
     chi_square: float
     chi_squares: Floats = dataclasses.field(repr=False)
+    optimal: bool = True
 
     @classmethod
     def of(

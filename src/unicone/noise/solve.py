@@ -87,19 +87,21 @@ def _solve(loss: Loss) -> NNLSResult:
     else:
         H, (errors, norms, chi_squares), left = np.empty((r, n)), np.empty((3, n)), np.arange(n)
 
-    def solve(block: slice) -> None:
+    def solve(block: slice) -> bool:
         at: Ints | slice = left[block] if shared else block
-        H[:, at], errors[at], norms[at], chi_squares[at] = _fit(loss, at)
+        H[:, at], errors[at], norms[at], chi_squares[at], proved = _fit(loss, at)
         advance(block.stop - block.start)
+        return proved
 
+    optimal = True
     if left.size:
         with progress.task("Solving NNLS", len(left)) as advance:
-            threads.run(solve, loss.blocks(len(left)))
-    return NNLSResult.of(H, errors, norms, chi_squares)
+            optimal = all(threads.run(solve, loss.blocks(len(left))))
+    return dataclasses.replace(NNLSResult.of(H, errors, norms, chi_squares), optimal=optimal)
 
 
-def _fit(loss: Loss, at: Ints | slice) -> tuple[Floats, Floats, Floats, Floats]:
-    """H, the unweighted lengths of its residuals and of the samples, and the chi-squares."""
+def _fit(loss: Loss, at: Ints | slice) -> tuple[Floats, Floats, Floats, Floats, bool]:
+    """H, the plain lengths of its residuals and samples, the chi-squares, and whether it is best."""
     fits = loss.fitter(at)(None, None, None)
     H, chi_squares = fits.H.T, loss.chi_squares(at, fits.H.T, fits.roots)
     errors, norms = fits.plain or loss.take(at).plain_norms(H)
@@ -107,4 +109,4 @@ def _fit(loss: Loss, at: Ints | slice) -> tuple[Floats, Floats, Floats, Floats]:
     if gapped.size:
         lost = np.setdiff1d(gapped, loss.take(at).determined(gapped)[0], assume_unique=True)
         H[:, lost], errors[lost], chi_squares[lost], norms[lost] = np.nan, np.nan, np.nan, 0.0
-    return H, errors, norms, chi_squares
+    return H, errors, norms, chi_squares, bool(fits.proved.all())

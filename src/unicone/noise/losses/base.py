@@ -86,7 +86,7 @@ class Loss(ABC):
         entries = (
             self.X.nnz // max(self.X.shape[1], 1) if checks.is_sparse(self.X) and self.skips_zeros else m
         )
-        return threads.blocks(n, max(min(60_000 // (entries + r), 300_000 // (r * min(r, 120))), 8))
+        return threads.blocks(n, max(min(90_000 // (entries + r), 300_000 // (r * min(r, 120))), 8))
 
     def shared(self) -> Group | None:
         """All the samples, if those without gaps share weights."""

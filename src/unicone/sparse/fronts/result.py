@@ -162,7 +162,10 @@ class Fronts:
         )
 
     def _reach_unweighted(self, goal: Goal, target: float) -> SparseResult:
-        """The best weighted solution at the budget where its unweighted error falls to the target."""
+        """The best weighted solution at the budget where its unweighted error falls to the target.
+
+        The weighted costs cannot show that no smaller budget reaches it, so it is not called optimal.
+        """
 
         def within(budget: int) -> SparseResult:
             return self._reach(dataclasses.replace(goal, budget=budget, target_error=None))
@@ -174,7 +177,7 @@ class Fronts:
         first = bisect.bisect(
             budgets, False, key=lambda q: within(q).relative_error <= max(target, EXACT_FIT)
         )
-        return within(budgets[first]) if first < len(budgets) else whole
+        return dataclasses.replace(within(budgets[first]) if first < len(budgets) else whole, optimal=False)
 
     def _solution(self, levels: Ints) -> SparseResult:
         table = self.table

@@ -50,6 +50,9 @@ class Hulls:
         return gains
 
     def map(self, function: Callable[[slice], Result]) -> Iterator[Result]:
+        if len(self.chunks) == 1:
+            yield function(self.chunks[0])
+            return
         for batch in threads.blocks(len(self.chunks), _CHUNKS_IN_FLIGHT):
             yield from threads.run(function, self.chunks[batch])
 
@@ -84,7 +87,7 @@ class Hulls:
 
         def take_above(chunk: slice) -> int:
             gains = self.gains(chunk)
-            np.sum(gains > price, axis=0, dtype=levels.dtype, out=levels[chunk])
+            np.add.reduce(gains > price, axis=0, dtype=levels.dtype, out=levels[chunk])
             return int(np.count_nonzero(gains == price))
 
         ties = list(self.map(take_above))
@@ -110,6 +113,9 @@ class Hulls:
         Returns the positive gains near it, how many lie above those, and what remains of the sum. Equal gains
         too many to list come as a broadcast view.
         """
+        if len(self.chunks) == 1:
+            gains = self.gains(self.chunks[0])
+            return gains[gains > 0], 0, goal
         prefix, shift, count, above = 0, _FLOAT_BITS, self.steps, 0
         while count > CHUNK * _CHUNKS_IN_FLIGHT:
             if shift == 0:
