@@ -249,6 +249,10 @@ def test_the_sentence_names_the_columns_of_a_frame():
     )
 
 
+def test_an_entry_at_zero_tol_is_zero_in_the_bands_as_in_the_check():
+    assert ambiguity([[0.29, 0.029], [0.029, 0.29]], np.eye(2), zero_tol=0.1).W_high[0, 1] == 0
+
+
 def test_a_search_that_is_cut_short_says_so():
     result = ambiguity(*three_components(0), time_limit=0)
     assert not result.complete

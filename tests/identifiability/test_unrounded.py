@@ -59,6 +59,15 @@ def test_the_scaling_is_exact_for_fractions():
     assert identifiability(np.eye(2), W, model="minvol_abundances").row_scale == (3, Fraction(21, 10))
 
 
+@pytest.mark.parametrize("largest", [Fraction(3, 7), Fraction(1, 3), Fraction(29, 100), Fraction(7, 11)])
+def test_an_entry_at_zero_tol_is_dropped_from_the_sums_as_from_the_ssc(largest):
+    H = np.array([[largest, 0], [largest / 10, Fraction(1)]])
+    assert identifiability(np.eye(2), H, model="minvol_abundances", zero_tol=0.1).row_scale == (
+        1 / largest,
+        1,
+    )
+
+
 def test_factors_that_agree_only_once_rounded_are_not_symmetric():
     H = np.array(HEXAGON)
     assert identifiability(H.T.astype(float), H, model="symmetric").verdict == "unknown"

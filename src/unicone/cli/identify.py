@@ -66,7 +66,7 @@ def identify(
     options: dict[str, Any] = {"zero_tol": zero_tol, "n_jobs": n_jobs}
     claim = identifiability(W, H, model=asked, X=X, bounds=bounds, time_limit=clock.left, **options)
     facts, paragraphs = _facts(claim), [claim.sentence]
-    summary = {
+    summary: dict[str, Any] = {
         "identifiability": claim.verdict,
         "model": claim.model,
         "ssc": None if claim.ssc is None else claim.ssc.verdict,

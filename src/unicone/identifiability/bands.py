@@ -150,7 +150,7 @@ def _kept(given: Given) -> tuple[Floats, Floats]:
     checks.require_nonnegative("W", given.W)
     if given.W.shape[1] > HIGHEST_RANK:
         raise InputError(f"W has {given.W.shape[1]} columns, and bands are found for at most {HIGHEST_RANK}")
-    spectra = np.where(given.zero_tol * given.W.max(axis=1, keepdims=True) < given.W, given.W, 0.0)
+    spectra = given.W * Side(given.rays_of_W.T, given.zero_tol).kept().T
     unit = columns.unit_of(given.H)
     totals = np.sum(given.over_blocks(lambda block: (block / unit).sum(axis=1)), axis=0)
     if len(unused := np.flatnonzero(~spectra.any(axis=0) | (totals == 0))):

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from unicone._core import checks, threads
-from unicone._core.arrays import Floats, Ints, Matrix
+from unicone._core.arrays import Bools, Floats, Ints, Matrix
 from unicone._core.errors import InputError
 from unicone._core.records import record
 from unicone._core.sampling import sample_indices
@@ -68,7 +68,7 @@ class Given:
     def true_columns(self, block: slice) -> Matrix:
         """`dense`, with no entry rounded."""
         part = self.dense(block)
-        return np.where(part > 0, self.true_H[:, block], Fraction(0)) if self.true_H.dtype == object else part
+        return np.where(part > 0, self.true_H[:, block], 0) if self.true_H.dtype == object else part
 
     def blocks(self) -> list[slice]:
         return threads.blocks(self.H.shape[1], max(1, _BLOCK_ENTRIES // self.H.shape[0]))
@@ -76,10 +76,7 @@ class Given:
     def dense(self, block: slice) -> Floats:
         """These columns of H, with the entries that `zero_tol` covers set to zero."""
         part = checks.finite_matrix("H", self.H[:, block])
-        if not self.zero_tol:
-            return part
-        largest = part.max(axis=0)
-        return np.where(part / (largest + (largest == 0)) > self.zero_tol, part, 0.0)
+        return part * Side(self.rays_of_H[:, block], self.zero_tol).kept() if self.zero_tol else part
 
     def over_blocks(self, function: Callable[[Floats], Result]) -> list[Result]:
         return threads.run(lambda block: function(self.dense(block)), self.blocks())
@@ -141,6 +138,14 @@ class Side:
     @cached_property
     def columns(self) -> Columns:
         return Columns(self.matrix, self.zero_tol, self.row_scale)
+
+    def kept(self) -> Bools:
+        """The entries that count as nonzero. At a tie with `zero_tol` it rounds as the verifier does."""
+        stored = self.matrix.toarray() if checks.is_sparse(self.matrix) else self.matrix
+        largest = stored.max(axis=0).astype(np.result_type(stored.dtype, np.float64))
+        return np.asarray(
+            stored / (largest + (largest == 0)) > self.zero_tol if self.zero_tol else stored > 0
+        )
 
     def scaled(self, scale: tuple[Fraction, ...] | None) -> "Side":
         return Side(self.matrix, self.zero_tol, scale)

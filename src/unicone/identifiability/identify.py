@@ -193,7 +193,7 @@ class _Case:
             return remarks
         # The measure ignores scale, which is all that an unused component may change under bounds.
         if max(changes := largest_changes(alternative, self.given)) > 1e-12:
-            remarks.insert(0, difference(*changes, self.theorem.least_volume))
+            remarks.insert(0, difference(changes[0], changes[1], self.theorem.least_volume))
         for name, result in (("H", self.ssc_H), (self.theorem.second_matrix, self.ssc_W)):
             if name and result is not None and result.near_zeros is not None:
                 remarks.append(self._ssc_check(name, name, result).detail)

@@ -135,7 +135,9 @@ class _Barrier:
     ) -> tuple[Floats, Floats]:
         """The step A, and its gain to first order."""
         count, _, r, _ = sides.shape
-        gradient, hessian, each = np.zeros((count, r, r)), np.zeros((count, r, r, r, r)), np.arange(r)
+        gradient: Floats = np.zeros((count, r, r))
+        hessian: Floats = np.zeros((count, r, r, r, r))
+        each = np.arange(r)
         for side, part in enumerate(self.parts):
             points = sides[:, side]
             slope = (goals[:, side] + pull[..., part] @ self.rays[side]) @ points.swapaxes(1, 2)

@@ -239,7 +239,8 @@ def _unlike(rows: Floats, count: int) -> Floats:
     sizes = rows.sum(axis=1)
     shapes = rows[sizes > 0] / sizes[sizes > 0, None]
     # A small entry has a narrow band whatever its direction, so size counts too.
-    taken, distances, weights = [], np.ones(len(shapes)), np.sqrt(sizes[sizes > 0])
+    distances, weights = np.ones(len(shapes)), np.sqrt(sizes[sizes > 0])
+    taken: list[Floats] = []
     while len(taken) < count and distances.max() > 1e-9:
         taken.append(shapes[(distances * weights).argmax()])
         distances = np.minimum(distances, np.abs(shapes - taken[-1]).sum(axis=1))

@@ -90,7 +90,7 @@ def _flexed(sample: Sample, S: Floats) -> Floats | None:
     tried = -1
     for small in _SMALL:
         rounded = replace(sample, H=moves.without_noise(H, small), W=moves.without_noise(W, small))
-        zeros = np.count_nonzero(rounded.H == 0) + np.count_nonzero(rounded.W == 0)
+        zeros = int((rounded.H == 0).sum() + (rounded.W == 0).sum())
         if zeros == 0:
             return S
         A, tried = None if zeros == tried else moves.lifting_direction(rounded), zeros

@@ -101,7 +101,7 @@ def _draw_plot(axes: Any, plot: Plot) -> None:
 
 
 def _draw_mark(axes: Any, mark: Mark) -> None:
-    look = {"color": mark.colour, "label": mark.label or None}
+    look: dict[str, Any] = {"color": mark.colour, "label": mark.label or None}
     match mark:
         case Line():
             axes.plot(*mark.points.T, ls="--" if mark.dashed else "-", **look)
@@ -110,10 +110,14 @@ def _draw_mark(axes: Any, mark: Mark) -> None:
         case Shade():
             axes.add_collection(PolyCollection(chart.pieces(mark.points), alpha=mark.opacity, lw=0, **look))
         case Outline():
-            style = {"fc": mark.fill or "none", "ec": mark.colour, "ls": "--" if mark.dashed else "-"}
-            axes.add_patch(Polygon(mark.points, label=mark.label, zorder=1 if mark.fill else 3, **style))  # type: ignore[arg-type]
+            style: dict[str, Any] = {
+                "fc": mark.fill or "none",
+                "ec": mark.colour,
+                "ls": "--" if mark.dashed else "-",
+            }
+            axes.add_patch(Polygon(mark.points, label=mark.label, zorder=1 if mark.fill else 3, **style))
         case Ring():
-            axes.add_patch(Circle(tuple(mark.points[0]), mark.radius, fill=False, lw=2, zorder=3, **look))  # type: ignore[arg-type]
+            axes.add_patch(Circle(tuple(mark.points[0]), mark.radius, fill=False, lw=2, zorder=3, **look))
         case Rule():
             axes.axline(*mark.points, ls="--", zorder=4, **look)
         case Caption():

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from unicone._core.arrays import Bools
 from unicone.report.drawing import chart, layout
 from unicone.report.drawing.chart import Dots, Mark, Outline
 
@@ -18,7 +19,7 @@ def path(mark: Mark) -> str:
     if isinstance(mark, Dots):
         places = np.rint(_UNITS * mark.points[~np.isnan(mark.points).any(axis=1)]).astype(int)
         return "".join(f"M{x} {y}h0" for x, y in places.tolist())
-    present = ~np.isnan(mark.points).any(axis=1)
+    present: Bools = ~np.isnan(mark.points.sum(axis=1))
     first = present & ~np.r_[False, present[:-1]]
     places = np.rint(_UNITS * mark.points[present]).astype(int).tolist()
     steps = (

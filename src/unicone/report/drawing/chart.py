@@ -1,5 +1,6 @@
 """What a chart shows, in the data's own coordinates. A chart is a list of rows of plots or maps."""
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -124,7 +125,7 @@ class Map:
 class Row:
     """Panels that wrap after `across`, and share a legend and, for maps, a scale of `quantity`."""
 
-    panels: list[Plot] | list[Map]
+    panels: Sequence[Plot | Map]
     across: int = 1
     title: str = ""
     quantity: str = ""

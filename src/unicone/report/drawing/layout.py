@@ -13,6 +13,7 @@ from unicone.report.drawing.chart import Axis, Map, Mark, Outline, Plot, Ring, R
 _MARGIN = 0.04
 _DIAGRAM_MARGIN = 0.14
 _SHADES = 255
+_LEAST = 1e-300
 
 
 class Scale:
@@ -23,7 +24,9 @@ class Scale:
         seen = self._stretched(values[values > 0] if axis.log else values[np.isfinite(values)])
         low, high = (float(seen.min()), float(seen.max())) if len(seen) else (0.0, 1.0)
         low = low if axis.low is None else float(self._stretched(axis.low))
-        room = margin * (high - low if high > low else 10 * (abs(low) or 1.0))
+        # Values that differ only by rounding are one value.
+        is_flat = high - low <= max(1e-7 * abs(low), _LEAST)
+        room = margin * (10 * (abs(low) if abs(low) > _LEAST else 1.0) if is_flat else high - low)
         self.low = low - room * (axis.low is None)
         self.high = max(high, low) + room if axis.high is None else float(self._stretched(axis.high))
 
@@ -88,7 +91,7 @@ class Placed:
 
 def number(value: float) -> str:
     return (
-        f"{value:,.0f}" if 1e4 <= abs(value) < 1e7 and value % 1 == 0 else f"{value:.6g}".replace("e+0", "e")
+        f"{value:,.0f}" if 1e4 <= abs(value) < 1e7 and value % 1 == 0 else f"{value:.10g}".replace("e+0", "e")
     )
 
 
