@@ -10,7 +10,7 @@ from scipy import ndimage, sparse
 
 from benchmarks.suites.ambiguity import slsqp_shares
 from unicone import InputError
-from unicone.identifiability import ambiguity, identifiability
+from unicone.identifiability import ambiguity, identifiability, percentages
 from unicone.identifiability.alternatives import extremes
 from unicone.synthetic import smooth_spectra, sparse_abundances
 
@@ -251,6 +251,10 @@ def test_the_sentence_names_the_columns_of_a_frame():
 
 def test_an_entry_at_zero_tol_is_zero_in_the_bands_as_in_the_check():
     assert ambiguity([[0.29, 0.029], [0.029, 0.29]], np.eye(2), zero_tol=0.1).W_high[0, 1] == 0
+
+
+def test_a_printed_range_is_never_wider_than_the_one_found():
+    assert percentages(0.10449, 0.11551, 0.11551) == ["10.5%", "11.5%", "11.5%"]
 
 
 def test_a_search_that_is_cut_short_says_so():

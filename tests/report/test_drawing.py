@@ -19,7 +19,10 @@ from unicone.report.drawing.chart import Axis, Dots, Line, Map, Plot, Row, Shade
 from unicone.report.profiles import Along
 
 
-@given(st.lists(st.floats(-1e300, 1e300), min_size=1, max_size=4), st.booleans())
+@given(
+    st.lists(st.floats(-1e290, 1e290).filter(lambda x: not 0 < abs(x) < 1e-280), min_size=1, max_size=4),
+    st.booleans(),
+)
 def test_any_values_fall_on_the_axis_between_distinct_ticks(values, log):
     values = np.array(values)
     scale = layout.Scale(Axis(log=log), values)

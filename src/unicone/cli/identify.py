@@ -114,13 +114,11 @@ def _range_facts(ranges: Any, names: list[str]) -> dict[str, str]:
 
     facts = {}
     for k, name in enumerate(names):
-        low, high = percentages(*ranges.share[k])
+        low, high, given = percentages(*ranges.share[k], ranges.given_share[k])
         moved = percentages(0.0, ranges.change[k])[1]
         # Two components may have one name.
         title = f"share of {name}" + f" ({k + 1})" * (names.count(name) > 1)
-        facts[title] = (
-            f"{ranges.given_share[k]:.1%}; at least {low} to {high}, and {moved} of its shape can move"
-        )
+        facts[title] = f"{given}; at least {low} to {high}, and {moved} of its shape can move"
     return facts
 
 

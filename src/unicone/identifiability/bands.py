@@ -203,10 +203,15 @@ def _sentence(names: list[str], share: Floats, change: Floats) -> str:
     )
 
 
-def percentages(low: float, high: float) -> tuple[str, str]:
-    """The ends of a range, with the digits that its width needs."""
-    digits = max(1, 1 - math.floor(math.log10(100 * (high - low)))) if high - low > _UNMOVED else 1
-    return f"{low:.{digits}%}", f"{high:.{digits}%}"
+def percentages(low: float, high: float, *within: float) -> list[str]:
+    """The ends of a range, rounded inward so that "at least" stays true, and any values inside it."""
+    if high - low <= _UNMOVED:
+        return [f"{low:.1%}"] * (2 + len(within))
+    digits = max(1, 1 - math.floor(math.log10(100 * (high - low))))
+    unit = 10.0 ** -(digits + 2)
+    # The search stops a hair short of a round end.
+    low, high = math.ceil(low / unit - 1e-3) * unit, math.floor(high / unit + 1e-3) * unit
+    return [f"{min(max(value, low), high):.{digits}%}" for value in (low, high, *within)]
 
 
 def _reservations(given: Given, extremes: Extremes, complete: bool) -> list[str]:

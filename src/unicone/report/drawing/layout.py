@@ -26,7 +26,9 @@ class Scale:
         low = low if axis.low is None else float(self._stretched(axis.low))
         # Values that differ only by rounding are one value.
         is_flat = high - low <= max(1e-7 * abs(low), _LEAST)
-        room = margin * (10 * (abs(low) if abs(low) > _LEAST else 1.0) if is_flat else high - low)
+        room = margin * (
+            10 * (abs(low) if abs(low) > _LEAST and not axis.log else 1.0) if is_flat else high - low
+        )
         self.low = low - room * (axis.low is None)
         self.high = max(high, low) + room if axis.high is None else float(self._stretched(axis.high))
 
