@@ -21,6 +21,7 @@ _SMOOTH = 0.8
 _UNORDERED = 0.2
 # Fewer bands than this are an instrument's channels, and read best as curves even if they have names.
 _FEW_BANDS = 16
+_MARKED = 12
 
 
 def overview_figure(result: "Unmixing") -> "Figure":
@@ -161,7 +162,7 @@ def band_residuals(view: View) -> Chart:
         return []
     title, label = "Residual of each band", "root mean square"
     if along.names is not None:
-        return [Row([along.bars(values, chart.BLUE, title, label, log=along.are_uneven(values))])]
+        return [Row([along.bars(values, chart.BLUE, title, label, log=view.has_uneven_bands)])]
     return [Row([Plot(along.curve(values, chart.BLUE), along.axis, Axis(label, 0.0), title, 150)])]
 
 
@@ -175,7 +176,7 @@ def _profiles(
 ) -> Row:
     along = view.bands
     if along.names is not None and not (view.is_image and len(W) < _FEW_BANDS):
-        return Row(along.bar_plots(W, titles, limits), 1 if len(W) <= MOST_NAMES else 2, title)
+        return along.bar_plots(W, titles, title, limits, view.has_uneven_bands)
     marks = [
         mark
         for place, name in enumerate(titles)
@@ -194,14 +195,15 @@ def _stacked(view: View, shares: Floats, titles: list[str], title: str) -> Row:
     axis = view.samples.named(view.pixels, x)
     if axis.names is None and count > MOST_NAMES:
         label = f"{count:,} samples" if len(x) == count else f"{len(x):,} of {count:,} samples"
-        if grouped := _continuity(shares) < _UNORDERED:
+        marked: list[tuple[float, str]] = []
+        if _continuity(shares) < _UNORDERED:
             shares = shares[:, np.lexsort((-shares.max(axis=0), shares.argmax(axis=0)))]
-        axis = Axis(
-            label + (", grouped by their largest part" if grouped else ", in their order"),
-            0.5,
-            len(x) + 0.5,
-            names=(),
-        )
+            label += ", grouped by their largest part"
+        else:
+            some = np.linspace(0, len(x) - 1, _MARKED).astype(int)
+            marked = list(view.samples.named(view.pixels[some], x[some]).names or ())
+            label += ", in their order"
+        axis = Axis(label, 0.5, len(x) + 0.5, tuple(marked))
     tops, width = np.cumsum(shares, axis=0), 0.85 if len(x) <= MOST_NAMES else 1.0
     marks: list[Mark] = [
         Shade(chart.bars(x, tops[place] - shares[place], tops[place], width), chart.colour(place), name)

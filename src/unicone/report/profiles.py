@@ -8,7 +8,7 @@ import numpy as np
 from unicone._core.arrays import Floats, Ints
 from unicone._core.errors import InputError
 from unicone.report.drawing import chart
-from unicone.report.drawing.chart import INK, Axis, Dots, Line, Mark, Plot, Shade
+from unicone.report.drawing.chart import INK, Axis, Dots, Line, Mark, Plot, Row, Shade
 
 MOST_NAMES = 100
 
@@ -17,8 +17,7 @@ _FEW_POINTS = 20
 _LONGEST_NAME = 18
 _LARGEST_BARS = 20
 _DATES = 12
-# Where the typical entry is under this share of the largest, linear bars would show next to nothing.
-_UNEVEN = 1 / 300
+_FEW_BARS = 40
 _LOG_SPAN = 1e-5
 
 
@@ -79,7 +78,7 @@ class Along:
         self, values: Floats, colour: str, title: str, label: str = "", limits: Any = None, log: bool = False
     ) -> Plot:
         """A bar for each entry or, of very many, the largest, with whiskers if `limits` gives their ends."""
-        many = len(values) > MOST_NAMES
+        many, log = len(values) > MOST_NAMES, log and values.max() > 0
         entries = np.argsort(-values, kind="stable")[:_LARGEST_BARS] if many else np.arange(len(values))
         x, floor = np.arange(1.0, len(entries) + 1), _LOG_SPAN * values.max() * log
         marks: list[Mark] = [
@@ -103,23 +102,17 @@ class Along:
             110,
         )
 
-    @staticmethod
-    def are_uneven(sizes: Floats) -> bool:
-        """Whether bars need a logarithmic scale, as the species of an air sample do."""
-        return bool(len(sizes) <= MOST_NAMES and 0 < np.median(sizes) < _UNEVEN * sizes.max())
-
-    def bar_plots(self, columns: Floats, titles: list[str], limits: Any = None) -> list[Plot]:
-        """One plot for each column. Where they share their names, only every third and the last has them."""
-        log = self.are_uneven(np.abs(columns).max(axis=1)) and bool(columns.max(axis=0).min() > 0)
-        plots = []
-        for k, title in enumerate(titles):
+    def bar_plots(self, columns: Floats, titles: list[str], title: str, limits: Any, log: bool) -> Row:
+        """One plot for each column. Of wide, stacked plots only every third and the last has the names."""
+        stacked, plots = _FEW_BARS < len(columns) <= MOST_NAMES, []
+        for k, name in enumerate(titles):
             plot = self.bars(
-                columns[:, k], chart.colour(k), title, "", limits and [edge[:, k] for edge in limits], log
+                columns[:, k], chart.colour(k), name, "", limits and [edge[:, k] for edge in limits], log
             )
-            if len(columns) <= MOST_NAMES and k % 3 < 2 and k < len(titles) - 1 and plot.x is not None:
+            if stacked and k % 3 < 2 and k < len(titles) - 1 and plot.x is not None:
                 plot = replace(plot, x=replace(plot.x, names=()))
             plots.append(plot)
-        return plots
+        return Row(plots, 1 if stacked else 2, title)
 
 
 def _peaks(values: Floats) -> Ints:

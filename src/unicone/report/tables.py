@@ -49,8 +49,12 @@ def components(view: View) -> dict[str, list[str]]:
             for k in numbers
         ]
     if view.is_blind and not view.is_image and (bands := view.bands.names) is not None:
-        strongest = np.argsort(-result.factors.W[:, numbers], axis=0, kind="stable")[:_STRONGEST]
-        columns["strongest bands"] = [", ".join(bands[band] for band in column) for column in strongest.T]
+        signal, title = view.signal, "strongest bands"
+        if view.has_uneven_bands:
+            signal = signal / np.maximum(signal.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+            title = "accounts most for"
+        strongest = np.argsort(-signal[:, listed], axis=0, kind="stable")[:_STRONGEST]
+        columns[title] = [", ".join(bands[band] for band in column) for column in strongest.T]
     return columns
 
 

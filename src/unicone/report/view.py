@@ -9,7 +9,7 @@ import numpy as np
 from unicone._core.arrays import Floats, Ints
 from unicone.io.frames import on_grid, sample_names
 from unicone.report.drawing import chart
-from unicone.report.profiles import Along
+from unicone.report.profiles import MOST_NAMES, Along
 
 if TYPE_CHECKING:
     from unicone.pipeline.results.unmixing import Unmixing
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 MOST_DRAWN = 12
 
 _LONGEST_SIDE = 500
-_MOST_SAMPLES = 400
+_MOST_SAMPLES = 800
+# Where the typical band has under this share of the largest one's signal, linear bars show next to nothing.
+_UNEVEN = 1 / 100
 
 
 class View:
@@ -47,6 +49,18 @@ class View:
     def shares(self) -> Floats:
         amounts = self.units * self.result.factors.rows.sum(axis=1, where=self.result.valid)
         return np.asarray(amounts / (amounts.sum() or 1.0))
+
+    @cached_property
+    def signal(self) -> Floats:
+        """Bands x components: what each component adds to each band, in some unit."""
+        W = self.result.factors.W[:, self.result.factors.used]
+        return np.asarray(np.abs(W) / self.units * self.shares)
+
+    @cached_property
+    def has_uneven_bands(self) -> bool:
+        """Whether named bands differ by decades, as the species of an air sample do."""
+        totals = self.signal.sum(axis=1)
+        return bool(len(totals) <= MOST_NAMES and 0 < np.median(totals) < _UNEVEN * totals.max())
 
     @cached_property
     def listed(self) -> Ints:
