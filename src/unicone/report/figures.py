@@ -197,7 +197,7 @@ def _stacked(view: View, shares: Floats, titles: list[str], title: str) -> Row:
         label = f"{count:,} samples" if len(x) == count else f"{len(x):,} of {count:,} samples"
         marked: list[tuple[float, str]] = []
         if _continuity(shares) < _UNORDERED:
-            shares = shares[:, np.lexsort((-shares.max(axis=0), shares.argmax(axis=0)))]
+            shares = shares[:, np.lexsort((-shares.max(axis=0), shares.argmax(axis=0), ~shares.any(axis=0)))]
             label += ", grouped by their largest part"
         else:
             some = np.linspace(0, len(x) - 1, _MARKED).astype(int)

@@ -107,7 +107,8 @@ def _plot(plot: Plot, width: int) -> Image.Image:
         else:
             _write(image, _TICKS + place * size[0], _LINE + plot.height + 5, text, "mt", 12)
     if upright:
-        image.paste(names.transpose(Image.Transpose.ROTATE_90), (0, _LINE + plot.height))
+        turned = names.transpose(Image.Transpose.ROTATE_90).crop((_TICKS - 5, 0, width, depth))
+        image.paste(turned, (_TICKS - 5, _LINE + plot.height))
     _write(image, _TICKS, _LINE / 2, ": ".join(filter(None, [plot.title, placed.y.axis.label])))
     _write(image, _TICKS + size[0] / 2, image.height - _LINE / 2, placed.x.axis.label, "mm")
     return image
