@@ -28,7 +28,7 @@ def flat(land):
 
 def test_library_abundances_match_scipy(land):
     X = flat(land)[:, ::20]
-    result = unmix(X, library=land.W)
+    result = unmix(X, library=land.W, shortlist=False)
     expected = np.array([optimize.nnls(land.W, x)[0] for x in X.T]).T
     np.testing.assert_allclose(result.H, expected, atol=1e-9)
     assert result.relative_error == pytest.approx(np.linalg.norm(X - land.W @ expected) / np.linalg.norm(X))

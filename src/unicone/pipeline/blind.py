@@ -10,6 +10,7 @@ from unicone._core import progress
 from unicone._core.arrays import Floats
 from unicone.identifiability import identifiability
 from unicone.pipeline.inputs import Inputs, surveyed
+from unicone.pipeline.known import named
 from unicone.pipeline.options import Settings
 from unicone.pipeline.results.assembly import RESIDUAL_SAMPLE, assemble
 from unicone.pipeline.results.factors import unmasked
@@ -74,6 +75,7 @@ def unmix_blind(inputs: Inputs, runner: Runner) -> Unmixing:
     if settings.method in (None, "auto"):
         notes.append(found.reason)
     notes += found.notes
+    nearest = None if settings.name_from is None else named(inputs, scene, W, notes)
     with progress.task("Checking uniqueness"):
         claim = identifiability(
             W,
@@ -91,6 +93,7 @@ def unmix_blind(inputs: Inputs, runner: Runner) -> Unmixing:
         fit,
         seen,
         trust=trust,
+        nearest=nearest,
         brightness=brightness,
         identifiability=claim,
         materials=names,

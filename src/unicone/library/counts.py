@@ -1,0 +1,39 @@
+"""Counts are sampled under a Gaussian that matches them near the fit. This corrects it far from there."""
+
+import numpy as np
+
+from unicone import leastsq
+from unicone._core.arrays import Bools, Floats
+from unicone.library.likelihood import Likelihood
+from unicone.noise import NoiseModel, checked_loss
+
+# A chi-square beyond which a component's presence is settled, whichever law is used.
+_SETTLED = 30.0
+
+
+def absence_factors(W: Floats, X: Floats, noise: NoiseModel, gaussian: Likelihood, held: Bools) -> Floats:
+    """The odds against each component by the counts' own law, over those by the `gaussian`.
+
+    Both come from the best fits with it and without it, beside the others that the sample has `held`.
+    """
+    r, n = held.shape
+    flips = np.vstack([np.zeros(r, bool), np.eye(r, dtype=bool)])
+    samples, allowed = np.repeat(np.arange(n), r + 1), (held.T[:, None] ^ flips).reshape(-1, r)
+    grams, correlations = leastsq.weighted_grams(gaussian.A, gaussian.V), gaussian.correlations()[samples]
+    H = leastsq.nnls_grams(grams[:, samples], np.where(allowed, correlations, 0.0).T.copy()).T * allowed
+    exact = checked_loss(W, X, noise, False).fitter(slice(None))(samples, allowed, None).roots ** 2
+    losses = []
+    for costs in (np.minimum(exact, 1e12), -(H * correlations).sum(axis=1)):
+        changes = (costs.reshape(n, -1)[:, 1:] - costs[:: r + 1, None]).T
+        losses.append(np.clip(np.where(held, changes, -changes), 0.0, _SETTLED))
+    return np.exp((losses[1] - losses[0]) / 2)
+
+
+def attributed(W: Floats, X: Floats, H: Floats) -> Floats:
+    """H once each count is shared among the components by what they are expected to give its band.
+
+    The abundances then account for just the counts that there are. Poisson's best fit already does.
+    """
+    mean, known = W @ H, ~np.isnan(X)
+    ratios = np.divide(X, mean, out=np.zeros_like(mean), where=known & (mean > 0))
+    return H * (W.T @ ratios) / np.maximum(W.T @ known, np.finfo(np.float64).tiny)

@@ -1,0 +1,1 @@
+"""The steps that only a run with a library takes."""
