@@ -80,13 +80,14 @@ class Loss(ABC):
         """Whether the cost is the squared error, up to one factor."""
         return self.noise is None or self.noise.kind == "white"
 
-    def blocks(self, n: int) -> list[slice]:
-        """Cuts n samples into blocks for `fitter`, which stay in cache and are soon solved."""
+    def blocks(self, n: int, *, searched: bool = False) -> list[slice]:
+        """Cuts n samples into blocks for `fitter`, which repay its set-up and are soon solved or `searched`."""
         m, r = self.W.shape
         entries = (
             self.X.nnz // max(self.X.shape[1], 1) if checks.is_sparse(self.X) and self.skips_zeros else m
         )
-        return threads.blocks(n, max(min(90_000 // (entries + r), 300_000 // (r * min(r, 120))), 8))
+        work = 100_000 if searched else 1_000_000
+        return threads.blocks(n, max(min(200_000 // (entries + r), work // (r * min(r, 120))), 8))
 
     def shared(self) -> Group | None:
         """All the samples, if those without gaps share weights."""

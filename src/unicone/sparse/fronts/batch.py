@@ -126,7 +126,9 @@ class SparseProblem:
             results += threads.run(partial(report, function), blocks)
             if alone:
                 left = np.setdiff1d(left, np.concatenate([left[:0], *groups]), assume_unique=True)
-                results += threads.run(partial(report, alone), [left[at] for at in loss.blocks(len(left))])
+                results += threads.run(
+                    partial(report, alone), [left[at] for at in loss.blocks(len(left), searched=True)]
+                )
             return results
 
     def batch(self, columns: ColumnSet) -> Batch:
