@@ -81,7 +81,7 @@ class Loss(ABC):
         return self.noise is None or self.noise.kind == "white"
 
     def blocks(self, n: int, *, searched: bool = False) -> list[slice]:
-        """Cuts n samples into blocks for `fitter`, which repay its set-up and are soon solved or `searched`."""
+        """Cuts n samples into blocks for `fitter`, which repay it and are soon solved, or `searched`."""
         m, r = self.W.shape
         entries = (
             self.X.nnz // max(self.X.shape[1], 1) if checks.is_sparse(self.X) and self.skips_zeros else m
