@@ -63,7 +63,7 @@ import pathlib, time, caller, job
 from unicone._core import threads
 from unicone._core.compiled.ahead import compiled_ahead
 end = time.monotonic() + 30
-with threads.limit({}), compiled_ahead(job.mark):
+with threads.limit({}), compiled_ahead(lambda: [job.mark]):
     caller.twice()
     while {} and not pathlib.Path("marked").exists():
         time.sleep(0.01)

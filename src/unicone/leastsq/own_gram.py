@@ -150,7 +150,7 @@ def _solve_packed(
             H[task, members[i]] = vectors[ANSWER, i, 0]
 
 
-@kernel(inner=True, allocates=False)
+@kernel(inner=True, allocates=False, inline=True)
 def solve_own_gram(
     space: GramSpace, r: int, rows: int, norm: float, sum_to_one: bool, l1: float, ridge: float
 ) -> bool:

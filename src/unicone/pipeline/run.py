@@ -47,7 +47,7 @@ def unmix(X: Any, **options: Any) -> Unmixing:
 def run(inputs: Inputs) -> Unmixing:
     settings = inputs.settings
     with threads.limit(settings.n_jobs), ExitStack() as cleanup:
-        cleanup.enter_context(compiled_ahead(*later_steps(settings, is_image=inputs.scene.data.ndim == 3)))
+        cleanup.enter_context(compiled_ahead(lambda: later_steps(settings, inputs.scene.data)))
         client = cluster.connect(settings.scheduler, inputs.scene, cleanup)
         runner = ThreadRunner(cleanup) if client is None else cluster.ClusterRunner(client)
         return (unmix_blind if settings.blind else unmix_known)(inputs, runner)

@@ -1,25 +1,32 @@
 """Small jobs that need the kernels of a run's later steps, for a first run to compile on its other cores."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from unicone import noise, sparse, ssc
+from unicone._core import checks
 from unicone.pipeline.options import Settings
 
 _W = np.eye(8, 3) + 0.1
 _X = np.arange(160.0).reshape(8, 20) % 7
 
 
-def later_steps(settings: Settings, *, is_image: bool) -> list[Callable[[], object]]:
-    """The run compiles the NNLS core itself, so what builds on that comes last."""
+def later_steps(settings: Settings, data: Any) -> list[Callable[[], object]]:
+    """The run compiles the NNLS core itself. Counts take longest of the rest, so they come first."""
+    whole = data.ndim == 2 and (checks.is_sparse(data) or _is_whole(np.asarray(data[:20, :20])))
     wanted = {
+        fit_counts: whole,
         draw_the_curve: True,
-        spend_a_budget: settings.sparse or settings.blind,
+        spend_a_budget: settings.sparse,
         check_the_ssc: settings.blind,
-        fit_counts: not is_image,
     }
     return [job for job, needed in wanted.items() if needed]
+
+
+def _is_whole(corner: Any) -> bool:
+    return not np.any(corner > np.floor(corner))
 
 
 def draw_the_curve() -> None:

@@ -17,15 +17,16 @@ _waiting: list[Callable[[], None]] = []
 
 
 @contextmanager
-def compiled_ahead(*jobs: Callable[[], object]) -> Iterator[None]:
-    """If any kernel has to be compiled inside, runs these module-level functions in helpers meanwhile."""
+def compiled_ahead(plan: Callable[[], list[Callable[[], object]]]) -> Iterator[None]:
+    """If any kernel has to be compiled inside, helpers run the module-level functions that `plan` lists."""
     with ExitStack() as cleanup:
-        helpers = min(threads.count() - 1, len(jobs))
+        spare_cores = threads.count() - 1
 
         def start() -> None:
             # A helper imports what this process does, and nothing from the working folder besides.
             environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-            quiet = subprocess.DEVNULL
+            quiet, jobs = subprocess.DEVNULL, plan()
+            helpers = min(spare_cores, len(jobs))
             for first in range(helpers):
                 lines = [
                     f"from {job.__module__} import {job.__name__} as job; job()"
@@ -43,7 +44,7 @@ def compiled_ahead(*jobs: Callable[[], object]) -> Iterator[None]:
         is_python = Path(sys.executable or "").name.lower().startswith("python") and not hasattr(
             sys, "frozen"
         )
-        if is_python:
+        if is_python and spare_cores:
             _waiting.append(start)
         try:
             yield

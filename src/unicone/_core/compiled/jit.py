@@ -22,16 +22,23 @@ _REORDER = {"reassoc", "contract", "nsz"}
 def kernel(function: Function, /) -> Function: ...
 @overload
 def kernel(
-    *, reorder: bool = False, inner: bool = False, allocates: bool = True
+    *, reorder: bool = False, inner: bool = False, allocates: bool = True, inline: bool = False
 ) -> Callable[[Function], Function]: ...
 def kernel(
-    function: Any = None, /, *, reorder: bool = False, inner: bool = False, allocates: bool = True
+    function: Any = None,
+    /,
+    *,
+    reorder: bool = False,
+    inner: bool = False,
+    allocates: bool = True,
+    inline: bool = False,
 ) -> Any:
     """Compiles a function on its first call.
 
-    `reorder` allows floating-point sums in any order. `inner` marks a kernel that only other kernels call:
-    it compiles faster, and calling it from Python crashes. A kernel with `allocates=False` can neither make
-    nor return arrays, and in exchange skips the reference counting of those that it is passed.
+    `reorder` allows floating-point sums in any order. `inner` marks a kernel that only other kernels call: it
+    compiles faster, and calling it from Python crashes. A kernel with `allocates=False` can neither make nor
+    return arrays, and in exchange skips the reference counting of those that it is passed. Each level of
+    calls optimizes all below it again, so a thin wrapper of a large kernel compiles sooner `inline`.
     """
 
     def compile_lazily(function: Any) -> Any:
@@ -43,6 +50,7 @@ def kernel(
             no_cpython_wrapper=inner,
             no_cfunc_wrapper=True,
             _nrt=allocates,
+            inline="always" if inline else "never",
         )
         # Numba would compile a callee again for each constant that it is passed.
         resolve = dispatcher.get_call_template
