@@ -1,4 +1,4 @@
-"""Minimum-volume NMF: the paper's Table 3, recovery of known factors, and speed beside scikit-learn."""
+"""Minimum-volume NMF: the paper's Table 3, recovery of known factors, and speed beside two peers."""
 
 import warnings
 from functools import partial
@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.decomposition import NMF
 from sklearn.exceptions import ConvergenceWarning
 
-from benchmarks import scenes
+from benchmarks import peers, scenes
 from benchmarks.harness import THREADS, Row, measure, versus
 from unicone.factor import compare_factors, minvol_nmf, separable_nmf
 from unicone.ssc import check_ssc
@@ -72,6 +72,30 @@ def bench_high_rank():
         norm = np.linalg.norm(X if isinstance(X, np.ndarray) else X.data)
         note = f"error {timing.value.relative_error:.2%}; peer {peer.value / norm:.2%}, with no volume term"
         yield versus("minvol_nmf", f"{name}, r={rank}", timing, PEER, peer, ratio=2, note=note)
+
+
+def bench_rcppml():
+    ratios = []
+    for name, X, rank, seeds in (
+        ("Jasper", scenes.jasper().X, 4, 9),
+        ("Cuprite", scenes.cuprite().X, 12, 9),
+        ("CBCL", scenes.variable("faces/CBCL.mat", "X"), 49, 1),
+    ):
+        peer = peers.rcppml(X, rank, seeds)
+        for case, penalty in (f"{name}, r={rank}", None), (f"{name}, r={rank}, penalty=0", 0):
+            timing = measure(partial(ours, X, rank, penalty=penalty))
+            if peer is None:
+                yield Row("minvol_nmf", case, timing, note=peers.RCPPML_ABSENT)
+                continue
+            error, ratio = timing.value.relative_error, peer.seconds / timing.seconds
+            ratios += [ratio] if penalty is None else []
+            note, met = f"error {error:.4%}; peer {peer.value:.4%}", ratio > 1 and error <= peer.value
+            yield Row("minvol_nmf", case, timing, "RcppML", peer, "faster, at its error", met, note)
+    if ratios:
+        mean = float(np.exp(np.log(ratios).mean()))
+        yield Row(
+            "minvol_nmf", "geometric mean beside RcppML", target="2x", met=mean >= 2, note=f"{mean:.2f}x"
+        )
 
 
 def bench_pixels(sizes=(10_000, 100_000, 1_000_000)):
