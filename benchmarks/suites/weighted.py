@@ -1,5 +1,6 @@
 """Uncertainties, counts, gaps and chromatograms, through `unmix` with its defaults."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.stats import exponnorm
 
 import unicone
 from benchmarks import peers, scenes
-from benchmarks.harness import SHARED, THREADS, Row, measure, versus
+from benchmarks.harness import SHARED, THREADS, Row, Timing, measure, versus
 from unicone.factor import bootstrap_profiles, compare_factors, minvol_nmf, spectral_angles
 from unicone.synthetic import add_noise, smooth_spectra, sparse_abundances
 
@@ -17,7 +18,7 @@ AIR = {
     "Baltimore": ("Dataset-Baltimore_{}.txt", "\t", 18_022),
     "St. Louis": ("Dataset-StLouis-{}.csv", ",", 6_591),
 }
-RESAMPLES = 20
+RESAMPLES, PEER_RESAMPLES = 20, 4
 
 unmix = partial(unicone.unmix, n_jobs=THREADS)
 
@@ -42,7 +43,7 @@ def bench_air_quality():
         case, chi_square = f"{name}, r=6, with uncertainties", whole.value.chi_square
         note = f"{chi_square:,.0f}"
         yield Row("unmix", case, target=f"chi-square {reference:,}", met=chi_square <= reference, note=note)
-        peer = peers.esat(X, deviations, 6, RESAMPLES)
+        peer = peers.esat(X, deviations, 6, PEER_RESAMPLES)
         for call, text, ours, theirs in (
             ("unmix", case, whole, 0),
             ("minvol_nmf", case, alone, 0),
@@ -51,7 +52,11 @@ def bench_air_quality():
             if peer is None:
                 yield Row(call, text, ours, note=peers.ESAT_ABSENT)
             elif theirs:
-                yield versus(call, text, ours, "ESAT Bootstrap", peer[1], ratio=10)
+                scaled, note = (
+                    Timing(peer[1].seconds * RESAMPLES / PEER_RESAMPLES),
+                    f"peer scaled from {PEER_RESAMPLES}",
+                )
+                yield versus(call, text, ours, "ESAT Bootstrap", scaled, ratio=10, note=note)
             else:
                 note = f"chi-square {ours.value.chi_square:,.0f}; peer {peer[0].value:,.0f}"
                 yield versus(call, text, ours, "ESAT, 3 runs", peer[0], ratio=10, note=note)
@@ -85,8 +90,9 @@ def generated_cohorts():
 def kl_nmf(X, rank):
     from sklearn.decomposition import NMF
 
-    model = NMF(rank, beta_loss="kullback-leibler", solver="mu", max_iter=2000, random_state=0)
-    model.fit(X.T)
+    model = NMF(rank, beta_loss="kullback-leibler", solver="mu", max_iter=2000, tol=1e-7, random_state=0)
+    with warnings.catch_warnings(action="ignore"):
+        model.fit(X.T)
     return model.components_.T
 
 

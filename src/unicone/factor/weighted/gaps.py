@@ -7,10 +7,10 @@ from unicone._core.arrays import Floats, Matrix
 from unicone._core.columns import dense_columns
 from unicone.factor.compress import compress
 from unicone.factor.weighted.table import WeightedTable
-from unicone.leastsq import weighted_grams
+from unicone.leastsq import gram_pairs, weighted_grams
 from unicone.noise import NoiseModel
 
-_MOST_ROUNDS, _SETTLED = 100, 0.99
+_MOST_ROUNDS, _SETTLED = 100, 0.97
 
 
 def completed(X: Matrix, rank: int, noise: NoiseModel) -> Floats:
@@ -63,7 +63,7 @@ def _regressed(A: Floats, B: Floats, weights: Floats, weighted: Floats, variance
     moments = B @ B.T / B.shape[1]
     values, vectors = np.linalg.eigh(moments)
     root = vectors * np.sqrt(np.maximum(values, 0))
-    A, (rows, columns) = A @ root, np.triu_indices(len(B))
+    A, (rows, columns) = A @ root, gram_pairs(len(B))
 
     def solve(part: slice) -> Floats:
         grams = np.empty((part.stop - part.start, len(B), len(B)))
