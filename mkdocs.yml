@@ -28,29 +28,37 @@ nav:
   - index.md
   - Tutorials:
       - tutorials/unmix-an-image.md
-      - tutorials/certify-a-factorization.md
       - tutorials/fit-a-library.md
+      - tutorials/counts.md
+      - tutorials/curve-resolution.md
+      - tutorials/certify-a-factorization.md
   - Using it:
       - verdicts.md
       - command-line.md
       - large-scenes.md
       - scikit-learn.md
       - api.md
+      - glossary.md
   - File formats:
       - formats/inputs.md
       - formats/tables.md
       - formats/results.md
       - formats/certificate.md
   - Methods:
+      - methods/noise.md
       - methods/nnls.md
       - methods/sparse.md
       - methods/branch-and-bound.md
       - methods/blind.md
+      - methods/trust.md
       - methods/minimum-volume.md
+      - methods/weighted.md
+      - methods/library.md
       - methods/ssc.md
       - methods/certificates.md
       - methods/ssc-variants.md
       - methods/theorems.md
+      - methods/bands.md
   - Measurements:
       - performance.md
       - ssc-tables.md
