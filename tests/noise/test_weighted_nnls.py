@@ -87,6 +87,20 @@ def test_masks_gaps_in_w_and_infinite_deviations_all_mean_no_weight():
     assert_allclose(nnls(W, X).H, nnls(W[1:], X[1:]).H, atol=1e-10)
 
 
+@pytest.mark.parametrize("kind", ["number", "band", "sample"])
+@pytest.mark.parametrize("l1", [0, 0.5])
+def test_many_components_and_samples_with_the_same_gaps(kind, l1):
+    rng = np.random.default_rng(0)
+    W, X = rng.random((40, 30)), rng.random((40, 30))
+    deviations = 1 + rng.random({"number": (), "band": (40, 1), "sample": (1, 30)}[kind])
+    X[3, :22] = X[7, 20:23] = X[1:, 0] = np.nan
+    fit = nnls(W, X, noise=deviations, l1=l1)
+    assert np.isnan(fit.H[:, 0]).all()
+    assert_allclose(fit.H[:, 1:], column_by_column(W, X, deviations, l1=l1)[:, 1:], atol=1e-9)
+    assert fit.chi_square == pytest.approx(np.nansum(((X - W @ fit.H) / deviations) ** 2))
+    assert_allclose(fit.squared_errors[1:], np.nansum((X - W @ fit.H) ** 2, axis=0)[1:])
+
+
 def test_a_sample_is_kept_only_if_it_is_determined():
     W, X, _ = problem()
     W[1:, 3] = 0

@@ -6,7 +6,7 @@ import numpy as np
 
 from unicone._core import checks, threads
 from unicone._core.arrays import Floats, Matrix
-from unicone._core.columns import float_columns
+from unicone._core.columns import column_norms, float_columns
 from unicone._core.records import record
 from unicone.leastsq.dictionary import qr
 
@@ -37,6 +37,9 @@ class Shadow:
                 lengths[at] = scales * np.sqrt(np.einsum("ij,ij->j", inside, inside) + self.outside[at])
 
         threads.run(measure, threads.blocks(len(lengths), 1 + _BLOCK_ENTRIES // len(self.W)))
+        # A fit that must sum to one can dwarf its sample.
+        dwarfed = np.flatnonzero(np.isinf(lengths))
+        lengths[dwarfed] = column_norms(self.W @ H[:, dwarfed])
         return lengths
 
 

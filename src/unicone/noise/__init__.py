@@ -3,12 +3,13 @@
 from unicone.noise.bands import noise_only_bands
 from unicone.noise.estimate import estimate_noise, noise_from_residuals
 from unicone.noise.given import checked_noise
-from unicone.noise.losses import Group, Loss, SquaredLoss, SubsetFits, checked_loss
+from unicone.noise.losses import FEWEST_SHARING, Group, Loss, SquaredLoss, SubsetFits, checked_loss
 from unicone.noise.model import NoiseKind, NoiseModel, nonzero_price
 from unicone.noise.solve import nnls
 from unicone.noise.spectrum import ROUNDING, Tail, directions_above_noise, white_edge
 
 __all__ = [
+    "FEWEST_SHARING",
     "ROUNDING",
     "Group",
     "Loss",

@@ -52,8 +52,9 @@ def estimate_noise(X: Any, rank: int | None = None) -> NoiseModel:
     >>> mean = 50 * rng.random((40, 3)) @ rng.random((3, 500))
     >>> estimate_noise(rng.poisson(mean)).describe()
     'Poisson counts (estimated)'
-    >>> estimate_noise(rng.normal(mean, 2.0)).describe()
-    'white noise of deviation 2 (estimated)'
+    >>> model = estimate_noise(rng.normal(mean, 2.0))
+    >>> model.kind.value, round(model.deviation, 1)
+    ('white', 2.0)
     """
     X = checks.matrix("X", X)
     rank = None if rank is None else checks.integer("rank", rank, low=1)
@@ -127,7 +128,7 @@ def _on_all_bands(model: NoiseModel, rows: Ints, m: int) -> NoiseModel:
 def _white(plain: Split, rank: int | None, misfit: bool) -> NoiseModel:
     rank = min(rank, len(plain.energies) - 1) if rank and misfit else plain.rank
     least = _LEAST_NOISE**2 * plain.energies.sum() / plain.Y.size
-    return NoiseModel(plain.bands[0] * math.sqrt(max(plain.variance(rank), least)), misfit=misfit)
+    return NoiseModel(float(plain.bands[0]) * math.sqrt(max(plain.variance(rank), least)), misfit=misfit)
 
 
 def _blind_scales(plain: Split, rank: int | None) -> NoiseModel:

@@ -12,10 +12,12 @@ from unicone._core import checks, progress, threads
 from unicone._core.arrays import Floats, Ints
 from unicone._core.errors import InputError
 from unicone.leastsq import NNLSResult
-from unicone.noise.losses import Loss, checked_loss
+from unicone.noise.losses import FEWEST_SHARING, Group, Loss, SquaredLoss, checked_loss
 
 # Up to this many entries, solving again for the rare gap costs less than looking for it each time.
 _SMALL = 100_000
+# With more components than this, samples with the same gaps share a Gram matrix, up to this many at a time.
+_MOST_ALONE, _GROUP = 24, 4096
 
 
 def nnls(
@@ -76,14 +78,16 @@ def nnls(
 def _solve(loss: Loss) -> NNLSResult:
     n, r = loss.X.shape[1], loss.W.shape[1]
     if shared := loss.shared():
-        deviations = shared.deviations if n else None
-        l1 = loss.l1 if deviations is None or not loss.l1 else loss.l1 * deviations[0] * deviations[0]
-        H, errors, norms = leastsq.nnls_lengths(shared.W, shared.X, loss.sum_to_one, l1)
-        with np.errstate(over="ignore"):
-            chi_squares = np.square(errors if deviations is None else errors / deviations)
+        H, errors, norms, chi_squares = _fit_group(loss, shared)
         if isinstance(shared.X, leastsq.RowScaled):
             errors, norms = shared.X.shadow.residual_norms(H), shared.X.shadow.norms
         left = np.flatnonzero(np.isnan(errors))
+        if left.size and r > _MOST_ALONE and isinstance(loss, SquaredLoss):
+            for alike in loss.alike(loss.determined(left)[0], FEWEST_SHARING):
+                for at in np.array_split(alike, 1 + len(alike) // _GROUP):
+                    H[:, at], _, _, chi_squares[at] = _fit_group(loss, loss.group(at))
+                    errors[at], norms[at] = loss.take(at).plain_norms(H[:, at])
+            left = np.flatnonzero(np.isnan(errors))
     else:
         H, (errors, norms, chi_squares), left = np.empty((r, n)), np.empty((3, n)), np.arange(n)
 
@@ -98,6 +102,15 @@ def _solve(loss: Loss) -> NNLSResult:
         with progress.task("Solving NNLS", len(left)) as advance:
             optimal = all(threads.run(solve, loss.blocks(len(left))))
     return dataclasses.replace(NNLSResult.of(H, errors, norms, chi_squares), optimal=optimal)
+
+
+def _fit_group(loss: Loss, group: Group) -> tuple[Floats, Floats, Floats, Floats]:
+    """H, the lengths of its residuals and samples as the group scales them, and the chi-squares."""
+    deviations = group.deviations if group.X.shape[1] else None
+    l1 = loss.l1 if deviations is None or not loss.l1 else loss.l1 * deviations[0] * deviations[0]
+    H, errors, norms = leastsq.nnls_lengths(group.W, group.X, loss.sum_to_one, l1)
+    with np.errstate(over="ignore"):
+        return H, errors, norms, np.square(errors if deviations is None else errors / deviations)
 
 
 def _fit(loss: Loss, at: Ints | slice) -> tuple[Floats, Floats, Floats, Floats, bool]:

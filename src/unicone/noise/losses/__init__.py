@@ -10,9 +10,9 @@ from unicone.leastsq import checked_problem
 from unicone.noise.given import checked_noise
 from unicone.noise.losses.base import Group, Loss, SubsetFits
 from unicone.noise.losses.counts import CountLoss
-from unicone.noise.losses.squares import SquaredLoss
+from unicone.noise.losses.squares import FEWEST_SHARING, SquaredLoss
 
-__all__ = ["Group", "Loss", "SquaredLoss", "SubsetFits", "checked_loss"]
+__all__ = ["FEWEST_SHARING", "Group", "Loss", "SquaredLoss", "SubsetFits", "checked_loss"]
 
 
 def checked_loss(W: Any, X: Any, noise: Any, sum_to_one: bool, l1: float = 0.0) -> Loss:

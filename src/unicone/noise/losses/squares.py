@@ -13,6 +13,8 @@ from unicone.leastsq import UNSOLVED, Dictionary, OwnGrams, RowScaled, column_pa
 from unicone.noise.losses.base import Fitter, Group, Loss, SubsetFits
 from unicone.noise.model import NoiseModel
 
+#: Fewer samples than this do not repay preparing the components for them.
+FEWEST_SHARING = 16
 # A Gram matrix cannot rank fits whose relative errors are in this range.
 _EXACT_FIT, _CLOSE_FIT = 1e-13, 1e-6
 # With more components than this, forming a sample's Gram matrix costs more than solving without it.

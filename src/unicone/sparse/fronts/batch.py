@@ -12,7 +12,7 @@ from unicone._core.arrays import Bools, Floats, Ints
 from unicone._core.columns import dense_columns
 from unicone._core.records import record
 from unicone.leastsq import Dictionary, padded, project_block, squares_outside
-from unicone.noise import Loss, SquaredLoss
+from unicone.noise import FEWEST_SHARING, Loss, SquaredLoss
 
 
 class _Solved(Protocol):
@@ -25,8 +25,6 @@ ColumnSet: TypeAlias = slice | Ints
 
 #: Residuals whose lengths differ by less than this fraction of the column's are equally good.
 ROUNDING = 1e-14
-# Fewer columns than this do not repay preparing a dictionary for them.
-_FEWEST_SHARING = 16
 
 
 @record
@@ -119,9 +117,7 @@ class SparseProblem:
             left, self.gaps = loss.determined(
                 np.flatnonzero(np.concatenate(gapped)) if gapped else np.arange(self.n), self.k
             )
-            groups = (
-                loss.alike(left, _FEWEST_SHARING if alone else 1) if isinstance(loss, SquaredLoss) else []
-            )
+            groups = loss.alike(left, FEWEST_SHARING if alone else 1) if isinstance(loss, SquaredLoss) else []
             blocks = [group[block] for group in groups for block in even_blocks(len(group), size)]
             results += threads.run(partial(report, function), blocks)
             if alone:
