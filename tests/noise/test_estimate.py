@@ -53,6 +53,14 @@ def test_counts_are_recognised_with_their_dispersion(estimate, size, dispersion)
     assert model.dispersion == pytest.approx(dispersion, rel=0.25)
 
 
+@pytest.mark.parametrize("dispersion", [0, 0.1])
+def test_large_counts_with_many_faint_components_are_still_counts(dispersion):
+    rng = np.random.default_rng(0)
+    amounts = rng.random((30, 150)) * np.geomspace(1e5, 300, 30)[:, None]
+    mean = rng.dirichlet(np.full(96, 0.5), 30).T @ amounts
+    assert estimate_noise(NoiseModel.counts(dispersion).draw(mean, rng)).kind == "counts"
+
+
 def test_sparse_and_dense_counts_get_one_model():
     X = np.random.default_rng(0).poisson(MEAN / 3)
     assert estimate_noise(scipy.sparse.csr_array(X)).describe() == estimate_noise(X).describe()

@@ -18,7 +18,8 @@ _LEAST_RISE = 0.6
 _SMOOTH = 0.4
 # Mostly empty counts in more bands than this are taken as Poisson, whose zeros cost no time.
 _MOST_DISPERSED_BANDS = 450
-_SMALL, _OFTEN = 5, 0.05
+# No sensor's values are often this small, have this dispersion, or jump so far between this many bands.
+_SMALL, _OFTEN, _OVERDISPERSED, _JUMP, _MANY_BANDS = 5, 0.05, 0.005, 0.2, 32
 _ROUNDS = 3
 
 
@@ -51,8 +52,8 @@ def blind_counts(Y: Floats, plain: Split) -> NoiseModel | None:
             break
     if empty:
         return model
-    # An image's noise may grow with its mean too. It leaves misfit, and its values are seldom small.
-    if even.has_misfit() and np.mean(Y <= _SMALL) < _OFTEN:
+    # An image's noise may grow with its mean too, but it leaves misfit.
+    if even.has_misfit() and not _unlike_an_image(Y, model):
         return None
     brighter = mean > np.median(mean, axis=1, keepdims=True)
 
@@ -94,6 +95,11 @@ def dispersion(squares: Floats, mean: Floats, freedom: Floats) -> float:
         if abs(change) < 1e-3 * c:
             break
     return c
+
+
+def _unlike_an_image(Y: Floats, model: NoiseModel) -> bool:
+    jumps = len(Y) >= _MANY_BANDS and np.median(np.abs(np.diff(np.log(np.nanmean(Y, axis=1))))) > _JUMP
+    return bool(jumps or model.dispersion > _OVERDISPERSED or np.mean(Y <= _SMALL) > _OFTEN)
 
 
 def _too_quiet(squares: Floats, mean: Floats, freedom: Floats) -> bool:
