@@ -10,7 +10,7 @@ from unicone._core.columns import combine
 from unicone._core.compiled.lanes import LANES, aligned_zeros
 from unicone.factor.compress import compress
 from unicone.factor.metrics import directions, divided
-from unicone.factor.weighted.ratios import weigh_ratios
+from unicone.factor.weighted.multiply import FLOORS, RECIPROCALS, SUMS, multiply
 from unicone.factor.weighted.starts import without_nearest
 from unicone.noise import NoiseModel
 
@@ -34,35 +34,33 @@ def suits_sparse_counts(X: Matrix, noise: NoiseModel) -> bool:
 
 
 class _Side:
-    """One factor, with a row for each column of X."""
+    """One factor, with a row for each column of X. `sums` are those of its components."""
 
-    def __init__(self, X: Matrix, first: Floats) -> None:
-        self._pattern = X.indptr.astype(np.intp), X.indices.astype(np.intp)
-        self.counts, self.means, self.totals = X.data, np.empty(X.nnz), X.sum(axis=0)[:, None]
-        self._padded, self._sums = (
-            aligned_zeros(len(first), -(-first.shape[1] // LANES) * LANES) for _ in "ab"
-        )
-        self.values = self._padded[:, : first.shape[1]]
+    def __init__(self, X: Matrix, first: Floats, fixed: int) -> None:
+        self._starts, self._indices = X.indptr.astype(np.intp), X.indices.astype(np.intp)
+        self._counts, self._ratios, self._fixed = X.data, np.empty(X.nnz), fixed
+        self._padded = aligned_zeros(len(first), -(-first.shape[1] // LANES) * LANES)
+        self.values, self.sums = self._padded[:, : first.shape[1]], first.sum(axis=0)
         self.values[:] = first
         cuts = np.unique([0, *np.searchsorted(X.indptr, np.arange(0, X.nnz, _PIECE)), len(first)])
         self._pieces = [slice(start, stop) for start, stop in pairwise(cuts)]
 
-    def update(self, other: "_Side", floors: Floats, first: int, bold: bool) -> None:
-        """Multiplies the components from `first` on by their gains, to the power 1.5 if `bold`."""
-        (starts, indices), masses = self._pattern, other.values.sum(axis=0)[first:] + 1e-300
+    def update(self, other: "_Side", floors: Floats, bold: bool) -> None:
+        rank, by_component = len(self.sums), np.zeros((3, self._padded.shape[1]))
+        by_component[RECIPROCALS, self._fixed : rank] = 1 / other.sums[self._fixed :]
+        by_component[FLOORS, :rank] = floors
 
-        def of_piece(piece: slice) -> None:
-            own, sums = self._padded[piece], self._sums[piece]
-            weigh_ratios(starts[piece.start :], indices, self.counts, other._padded, own, sums, self.means)
-            gains, values = sums[:, first : first + len(masses)] / masses, self.values[piece, first:]
-            values *= gains * np.minimum(np.sqrt(gains), 2) if bold else gains
-            np.maximum(values, floors[piece], out=values)
+        def of_piece(piece: slice) -> Floats:
+            entries, own = (self._starts[piece.start :], self._indices, self._counts), by_component.copy()
+            multiply(*entries, other._padded, self._padded[piece], bold, own, self._ratios)
+            return own[SUMS, :rank]
 
-        threads.run(of_piece, self._pieces)
+        self._expected = float(self.sums @ other.sums)
+        self.sums = np.sum(threads.run(of_piece, self._pieces), axis=0)
 
     def deviance(self) -> float:
-        """As it was before the last update, when the means had the sum of the counts."""
-        return 2 * abs(float(self.counts @ np.log(self.counts / self.means)))
+        """As it was before the last update."""
+        return 2 * float(self._counts @ np.log(self._ratios) + self._expected - self._counts.sum())
 
 
 def factor_sparse_counts(
@@ -95,26 +93,23 @@ def _descend(
     X: Matrix, W: Floats, fixed: int, cold: bool, max_iter: int
 ) -> tuple[Floats, Floats, list[float], bool]:
     rank, total = W.shape[1], X.sum()
-    bands = _Side(X.T.tocsc(), divided(W, W.sum(axis=0)))
-    samples = _Side(X, np.repeat(X.sum(axis=0)[:, None] / rank, rank, axis=1))
     # A band that no start reaches would have a count but no mean.
-    bands.values[:] = np.maximum(bands.values, _LAST_FLOOR * bands.totals / total)
+    W = np.maximum(divided(W, W.sum(axis=0)), _LAST_FLOOR / total * X.sum(axis=1)[:, None])
+    bands, samples = _Side(X.T.tocsc(), W, fixed), _Side(X, np.outer(X.sum(axis=0), np.ones(rank) / rank), 0)
     floor, converged = _FIRST_FLOOR if cold else _LOW_FLOOR, fixed == rank
     for _ in range(1 if cold and not converged else _ROUND):
-        samples.update(bands, floor * samples.totals / rank, 0, False)
+        samples.update(bands, floor / rank / bands.sums, False)
     deviances = [samples.deviance()]
     with progress.task("Fitting the counts") as advance:
         while not converged and len(deviances) <= max_iter:
             bold = len(deviances) > 2
-            samples.update(bands, floor * samples.totals / rank, 0, bold)
-            samples.values *= divided(samples.totals, samples.values.sum(axis=1, keepdims=True))
-            bands.update(samples, floor * bands.totals / total, fixed, bold)
-            bands.values /= bands.values.sum(axis=0)
+            samples.update(bands, floor / rank / bands.sums, bold)
+            bands.update(samples, floor / total * bands.sums, bold)
             deviances.append(bands.deviance())
             floor, recent = max(floor * _SINKING, _LAST_FLOOR), deviances[-1 - _ROUND :]
             converged = floor < _LOW_FLOOR and len(recent) > _ROUND and recent[0] <= (1 + _CALM) * recent[-1]
             advance(1)
-    return bands.values.copy(), samples.values.T.copy(), deviances, converged
+    return bands.values / bands.sums, (samples.values * bands.sums).T, deviances, converged
 
 
 def _topics(X: Matrix, rank: int, known: Floats) -> Floats:
