@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from unicone._core import progress, threads
+from unicone._core import checks, progress, threads
 from unicone._core.arrays import Bools, Floats, Ints
 from unicone._core.columns import dense_columns
 from unicone._core.records import record
@@ -86,6 +86,8 @@ class SparseProblem:
         self.sum_to_one, self.n = loss.sum_to_one, loss.X.shape[1]
         self.dictionary = Dictionary(self.shared.W if self.shared else loss.W)
         m, r = loss.W.shape
+        #: The numbers that a batch reads for each column.
+        self.entries = max(loss.X.nnz // max(self.n, 1), min(m, r)) if checks.is_sparse(loss.X) else m
         #: No optimal solution needs more, by Caratheodory's theorem.
         self.most_atoms = min(r, m + self.sum_to_one)
         #: The entries that are missing from the columns which are kept.
@@ -118,6 +120,8 @@ class SparseProblem:
                 np.flatnonzero(np.concatenate(gapped)) if gapped else np.arange(self.n), self.k
             )
             groups = loss.alike(left, FEWEST_SHARING if alone else 1) if isinstance(loss, SquaredLoss) else []
+            # These are made dense.
+            size *= self.entries / len(loss.W)
             blocks = [group[block] for group in groups for block in even_blocks(len(group), size)]
             results += threads.run(partial(report, function), blocks)
             if alone:

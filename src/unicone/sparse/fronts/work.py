@@ -31,13 +31,13 @@ def enumerates(atoms: int, depth: int) -> bool:
 
 def enumeration_block(problem: SparseProblem, depth: int) -> float:
     """The columns in a block."""
-    m, r = problem.loss.W.shape
+    m, r = problem.entries, problem.loss.W.shape[1]
     return min(_BLOCK_SECONDS / (enumeration_seconds(r, depth) + 1e-9), 8192, 1_700_000 / m)
 
 
 def path_block(problem: SparseProblem, depth: int) -> float:
     """For methods that follow a path of `depth` atoms."""
-    m, r = problem.loss.W.shape
+    m, r = problem.entries, problem.loss.W.shape[1]
     return min(_BLOCK_SECONDS / (1e-10 * (r + m) * (depth + 1) ** 2), 2048, 400_000 / (m + r))
 
 
