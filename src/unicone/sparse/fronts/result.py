@@ -238,11 +238,12 @@ def join(problem: SparseProblem, parts: list[BlockFronts], depth: int) -> Fronts
     largest = max((float(size.max()) for size in sizes), default=0.0)
     unit = 1.0 if largest == 0 or 1e-100 < largest < 1e100 else power_of_two(largest)
     shape, (bands, atoms) = (depth + 1, problem.n), problem.loss.W.shape
-    costs, norms = np.empty(shape) if problem.shared else np.full(shape, np.nan), np.zeros(problem.n)
+    costs, squared_norm = np.empty(shape) if problem.shared else np.full(shape, np.nan), 0.0
     exact = all(part.lower is None or _is_closed(part.costs, part.lower, depth) for part in parts)
     lower = None if exact else np.full(shape, np.nan)
     for part, size in zip(parts, sizes, strict=True):
-        squares, norms[part.columns] = np.square(size / unit), part.norms
+        squares, norms = np.square(size / unit), part.norms / unit
+        squared_norm += float(norms @ norms)
         squares[part.missing] = np.nan
         _spread(part.costs, squares, problem.sum_to_one, costs, part.columns)
         if lower is not None:
@@ -253,16 +254,18 @@ def join(problem: SparseProblem, parts: list[BlockFronts], depth: int) -> Fronts
                 lower,
                 part.columns,
             )
-    scaled = norms / unit
-    table = CostTable(costs, float(scaled @ scaled), bands, atoms, lower, problem.gaps)
+    table = CostTable(costs, squared_norm, bands, atoms, lower, problem.gaps)
     solutions = [(part.columns, part.solutions) for part in parts]
-    return Fronts(table, unit, solutions, problem.loss.is_vector, _unweighted(problem, parts, norms))
+    return Fronts(table, unit, solutions, problem.loss.is_vector, _unweighted(problem, parts))
 
 
-def _unweighted(problem: SparseProblem, parts: list[BlockFronts], norms: Floats) -> Unweighted | None:
+def _unweighted(problem: SparseProblem, parts: list[BlockFronts]) -> Unweighted | None:
     loss, shared = problem.loss, problem.shared
     if loss.noise is None:
         return None
+    norms = np.zeros(problem.n)
+    for part in parts:
+        norms[part.columns] = part.norms
     if shared is None:
         return Unweighted(norms, None, None, slice(None), loss.take(slice(None)))
     others = np.concatenate(
