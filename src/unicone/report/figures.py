@@ -22,6 +22,7 @@ _UNORDERED = 0.2
 # Fewer bands than this are an instrument's channels, and read best as curves even if they have names.
 _FEW_BANDS = 16
 _MARKED = 12
+_VISIBLE = 0.02
 
 
 def overview_figure(result: "Unmixing") -> "Figure":
@@ -36,11 +37,9 @@ def overview(view: View) -> Chart:
 
 
 def abundances(view: View) -> Chart:
-    title = f"The {len(view.drawn)} largest of {len(view.listed)} components" * (
-        len(view.drawn) < len(view.listed)
-    )
     if view.is_image:
-        return [_maps(view.layers("fractions")[view.drawn], view.titles, "share of the pixel", title)]
+        return [_maps(view, "fractions", "share of the pixel")]
+    title = _some_of(view, len(view.drawn)) or "Contributions"
     rows, along = view.result.factors.rows, view.samples
     amounts = rows[:, view.pixels] * view.units[:, None]
     if (
@@ -60,7 +59,7 @@ def abundances(view: View) -> Chart:
                         marks,
                         along.axis,
                         Axis("summed over the bands" if view.is_blind else "", 0.0),
-                        title or "Contributions",
+                        title,
                     )
                 ]
             )
@@ -71,7 +70,7 @@ def abundances(view: View) -> Chart:
             view,
             amounts[view.drawn] / np.where(totals > 0, totals, np.nan),
             view.titles,
-            title or "Contributions",
+            title,
         )
     ]
 
@@ -95,7 +94,7 @@ def cover(view: View) -> Chart:
 def presence(view: View) -> Chart:
     if not view.is_image or view.result.presence_rows is None:
         return []
-    return [_maps(view.layers("presence")[view.drawn], view.titles, "probability of presence")]
+    return [_maps(view, "presence", "probability of presence")]
 
 
 def profiles(view: View) -> Chart:
@@ -166,9 +165,18 @@ def band_residuals(view: View) -> Chart:
     return [Row([Plot(along.curve(values, chart.BLUE), along.axis, Axis(label, 0.0), title, 150)])]
 
 
-def _maps(layers: Floats, titles: list[str], quantity: str, title: str = "") -> Row:
-    maps = [Map(layer, name) for layer, name in zip(layers, titles, strict=True)]
+def _maps(view: View, layer: str, quantity: str) -> Row:
+    """Of a library, none that would look empty."""
+    maps = [
+        Map(values, name) for values, name in zip(view.layers(layer)[view.drawn], view.titles, strict=True)
+    ]
+    maps = [each for each in maps if view.is_blind or (each.values > _VISIBLE).any()] or maps[:1]
+    title = _some_of(view, len(maps))
     return Row(maps, max(chart.evenly(len(maps), 5 if len(maps) < 11 else 4), 2), title, quantity)
+
+
+def _some_of(view: View, count: int) -> str:
+    return f"{count} of the {len(view.listed)} components" * (count < len(view.listed))
 
 
 def _profiles(
@@ -209,6 +217,8 @@ def _stacked(view: View, shares: Floats, titles: list[str], title: str) -> Row:
         Shade(chart.bars(x, tops[place] - shares[place], tops[place], width), chart.colour(place), name)
         for place, name in enumerate(titles)
     ]
+    if (rest := np.where(tops[-1] > 0, 1 - tops[-1], 0.0)).max() > _VISIBLE:
+        marks.append(Shade(chart.bars(x, 1 - rest, 1.0, width), chart.MASKED, "all others"))
     return Row([Plot(marks, axis, Axis("share of the sample", 0.0, 1.0), title, 200)])
 
 

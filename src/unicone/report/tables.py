@@ -7,13 +7,12 @@ from unicone.io.frames import on_grid
 from unicone.report import words
 from unicone.report.view import View
 
-_MOST_ROWS = 60
 _STRONGEST = 3
 
 
 def components(view: View) -> dict[str, list[str]]:
     """What was found or is present, and how surely."""
-    result, listed = view.result, view.listed[:_MOST_ROWS]
+    result, listed = view.result, view.listed
     numbers = result.factors.used[listed]
     columns = {
         "component": [view.names[index] for index in listed],
@@ -27,9 +26,12 @@ def components(view: View) -> dict[str, list[str]]:
             for number, radius in zip(numbers, trust.radius[numbers], strict=True)
         ]
     if (findings := result.findings) is not None:
-        places = np.searchsorted(findings.shortlist, numbers)
-        columns[f"{view.noun}s with it"] = [words.percent(share) for share in findings.frequency[places]]
-        columns["probability"] = [_probability(chance) for chance in findings.probability[places]]
+        for title, texts in (
+            (f"{view.noun}s with it", map(words.percent, findings.frequency)),
+            ("probability", map(_probability, findings.probability)),
+        ):
+            by_number = dict(zip(findings.shortlist, texts, strict=True))
+            columns[title] = [by_number.get(number, "") for number in numbers]
         twins = [
             [
                 f"{result.materials[x.component]} ({_probability(x.probability)})"

@@ -47,7 +47,8 @@ class View:
 
     @cached_property
     def shares(self) -> Floats:
-        amounts = self.units * self.result.factors.rows.sum(axis=1, where=self.result.valid)
+        rows = self.result.factors.rows
+        amounts = self.units * rows.sum(axis=1, where=~np.isnan(rows[0]))
         return np.asarray(amounts / (amounts.sum() or 1.0))
 
     @cached_property

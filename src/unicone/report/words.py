@@ -54,7 +54,8 @@ def verdict(view: View) -> str:
     ratio = 1.0 if claim.alternative is None else claim.alternative.volume_ratio or 0.0
     saving = "only " * (ratio > 0.99) + f"{100 * min(1 - ratio, 0.99):.2g}%"
     text = (_LIBRARY_VERDICTS if claim.model == "library" else _BLIND_VERDICTS)[claim.verdict].format(saving)
-    return f"In exact arithmetic, {text}. That is about the fit, not about the noise or the truth."
+    among = " and with the shortlist alone" if view.result.findings else ""
+    return f"In exact arithmetic{among}, {text}. That is about the fit, not about the noise or the truth."
 
 
 def found(view: View) -> dict[str, str]:
@@ -67,7 +68,8 @@ def found(view: View) -> dict[str, str]:
         )
     if not view.is_blind:
         lines["present" if result.findings else "used"] = listing(_by_share(view.names, view.shares))
-    if result.findings is not None and (twins := result.findings.lookalikes):
+    present = result.factors.used[view.listed]
+    if result.findings and (twins := [x for x in result.findings.lookalikes if x.of in present]):
         names = result.materials
         lines["look-alikes"] = listing(
             [f"{short(names[x.component])} for {short(names[x.of])}" for x in twins], 3
