@@ -6,7 +6,7 @@ from scipy import optimize, sparse, special
 
 from unicone import InputError
 from unicone.factor import compare_factors, minvol_nmf
-from unicone.factor.weighted import completed, sparse_counts, weighted_nmf
+from unicone.factor.weighted import completed, sparse_counts, varying_spectra, weighted_nmf
 from unicone.factor.weighted.half_step import half_step
 from unicone.noise import NoiseModel, checked_noise
 from unicone.synthetic import add_noise, smooth_spectra, sparse_abundances
@@ -261,3 +261,17 @@ def test_small_and_degenerate_tables_give_finite_factors(seed):
 def test_bad_input_is_refused_by_its_cause(options, cause):
     with pytest.raises(InputError, match=cause):
         minvol_nmf(**{"X": np.ones((3, 4)), "rank": 2} | options)
+
+
+def test_only_many_spectra_that_vary_are_left_to_their_purest_samples():
+    rng = np.random.default_rng(0)
+    abundances = sparse_abundances(4, 1000, 2)
+    deviations = 0.002 * rng.lognormal(0, 0.7, (30, 1000))
+    noise, steady = checked_noise(deviations, deviations.shape), rng.normal(W @ abundances, deviations)
+    varying = steady * (1 + 0.15 * smooth_spectra(30, 12, seed=1) @ rng.normal(size=(12, 1000)))
+    mended = varying_spectra(with_gaps(varying, 0.02), 4, noise)
+    assert np.linalg.norm(mended - varying) < 0.05 * np.linalg.norm(varying)
+    assert varying_spectra(steady, 4, noise) is None
+    assert (
+        varying_spectra(rng.lognormal(0, 1, (30, 9)) ** 2 @ rng.lognormal(0, 1, (9, 1000)), 4, noise) is None
+    )

@@ -126,7 +126,7 @@ def _kron(A: np.ndarray, B: np.ndarray) -> Floats:
 
 
 def _convexified(
-    hessian: Floats, roots: tuple[Floats, Floats], constraints: Floats, damping: float
+    hessian: Floats, roots: tuple[np.ndarray, np.ndarray], constraints: Floats, damping: float
 ) -> Floats:
     """The Hessian on the allowed moves, with positive eigenvalues in the metric of these two roots."""
     root, whiten = _kron(*roots), _kron(*map(np.linalg.inv, roots))

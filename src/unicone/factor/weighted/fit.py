@@ -45,6 +45,10 @@ class WeightedModel:
 class WeightedFit:
     """A normalized W with its H, in the table's blocks. For counts, H is one scoring step from `near`."""
 
+    parts: tuple[Floats, ...]
+    #: Half the derivative of the volume in each mean abundance.
+    slopes: Floats
+
     def __init__(self, model: WeightedModel, W: Floats, near: "WeightedFit | None", penalty: float) -> None:
         table, self.model, self.W = model.table, model, W
         (_, samples, precisions), r, n = model.factors, W.shape[1], table.shape[1]
@@ -61,7 +65,9 @@ class WeightedFit:
             weights, weighted = block.weights(*before)
             grams, correlations = pairs @ weights, W.T @ weighted
             if model.sum_to_one:
-                H = nnls_grams(grams, correlations, start=near and before[1], sum_to_one=True)
+                H = nnls_grams(
+                    grams, correlations, start=None if near is None else before[1], sum_to_one=True
+                )
             else:
                 H = np.full(correlations.shape, 1e-100) if near is None else before[1].copy()
                 half_step(grams, correlations, prices, samples[part], 0, H, _work(r))
@@ -78,7 +84,6 @@ class WeightedFit:
         self.volume, self._bound = float(np.linalg.slogdet(spread)[1]), inverse * squares
         #: The variance that noise gives each abundance, over the square of its mean.
         self.blurs = inverse.diagonal()
-        #: Half the derivative of the volume in each mean abundance.
         self.slopes = (gram * inverse) @ means / model.level**0.5
 
     @cached_property
@@ -102,7 +107,8 @@ class WeightedFit:
                 correlations += H @ weighted.T
             return grams, correlations
 
-        grams, correlations = map(sum, zip(*_each(of_stripe, min(_STRIPES, len(blocks))), strict=True))
+        stripes = _each(of_stripe, min(_STRIPES, len(blocks)))
+        grams, correlations = (sum(parts[1:], parts[0]) for parts in zip(*stripes, strict=True))
         best, bound = W.T.copy(), np.zeros((r, r + 1))
         bound[:, :r] = penalty * self._bound
         half_step(grams, correlations, bound, model.factors[2], model.known, best, _work(r))

@@ -5,12 +5,16 @@ import numpy as np
 from unicone._core import checks, threads
 from unicone._core.arrays import Floats, Matrix
 from unicone._core.columns import dense_columns
+from unicone._core.sampling import sample_columns
 from unicone.factor.compress import compress
+from unicone.factor.metrics import directions
 from unicone.factor.weighted.table import WeightedTable
 from unicone.leastsq import gram_pairs, weighted_grams
-from unicone.noise import NoiseModel
+from unicone.noise import NoiseModel, Tail
 
 _MOST_ROUNDS, _SETTLED = 100, 0.97
+# An image has at least this many samples for each component, and neighbouring bands that correlate so well.
+_SAMPLES_FOR_EACH, _NEIGHBOURLY = 200, 0.7
 
 
 def completed(X: Matrix, rank: int, noise: NoiseModel) -> Floats:
@@ -21,6 +25,27 @@ def completed(X: Matrix, rank: int, noise: NoiseModel) -> Floats:
         basis, coordinates = _subspace(table, rank)
         bands, samples = table.scales
         return np.where(np.isnan(X), (basis * (table.unit * bands)[:, None]) @ (coordinates * samples), X)
+
+
+def varying_spectra(X: Matrix, rank: int, noise: NoiseModel) -> Floats | None:
+    """X with its gaps and noisiest entries mended, if it holds many spectra of materials that vary.
+
+    Their variation outweighs the noise, so the smallest cone is far too large, and the purest samples are
+    the better guide.
+    """
+    m, n = X.shape
+    if checks.is_sparse(X) or m <= rank or n < _SAMPLES_FOR_EACH * rank:
+        return None
+    with threads.limit():
+        table = WeightedTable(X, noise)
+        (bands, samples), Y = table.scales, evened(table, rank)
+        some = sample_columns(Y, _SAMPLES_FOR_EACH * rank)
+        rows = directions((some - some.mean(axis=1, keepdims=True)).T)
+        if np.median((rows[:, 1:] * rows[:, :-1]).sum(axis=0)) < _NEIGHBOURLY:
+            return None
+        compressed = compress(Y, rank + 1)
+    tail = Tail.of(compressed.energies, compressed.total, m, n, rank)
+    return None if tail.is_white or tail.is_clean else Y * (table.unit * bands)[:, None] * samples
 
 
 def evened(table: WeightedTable, rank: int) -> Matrix:

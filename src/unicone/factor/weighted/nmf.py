@@ -14,14 +14,16 @@ from unicone.factor import data
 from unicone.factor.metrics import directions, divided
 from unicone.factor.minvol import Cone, Convergence, MinVolStatus, Normalization, VolumeOptions
 from unicone.factor.weighted.descent import ROUND, WeightedDescent
-from unicone.factor.weighted.fit import WeightedModel
+from unicone.factor.weighted.fit import WeightedFit, WeightedModel
 from unicone.factor.weighted.sparse_counts import factor_sparse_counts, suits_sparse_counts
-from unicone.factor.weighted.starts import cone_start, random_start, swapped
+from unicone.factor.weighted.starts import cone_start, on_sample, random_start, swapped
 from unicone.factor.weighted.table import WeightedTable
 from unicone.noise import NoiseModel, checked_noise, noise_from_residuals
 
 # A component is lost if its unit column lies this near the span of the others.
 _DEPENDENT = 1e-6
+# Most of the way is covered on about this many entries.
+_ROUGH_ENTRIES = 1 << 19
 
 
 @record
@@ -106,19 +108,27 @@ def _descend(
     table = WeightedTable(X, noise)
     sum_to_one, known = options.normalization is Normalization.SIMPLEX, known / table.unit
     model = WeightedModel(table, known.shape[1], sum_to_one, options.offset or 1.0)
-    warm = options.init is not None or known.shape[1] == rank
-    if warm:
-        W, is_clean = known if options.init is None else options.init / table.unit, True
-    else:
-        W, is_clean = cone_start(model, known, rank)
-    if noise.gain and noise.estimated and not warm:
-        model = _with_dispersion(model, W)
+    if options.init is not None or model.known == rank:
+        W = known if options.init is None else options.init / table.unit
+        return _from_starts(model, W, options, swaps=False)
+    W, is_clean = cone_start(model, known, rank)
+    some = on_sample(WeightedFit(model, model.normalized(W), None, 0.0), _ROUGH_ENTRIES)
+    rough = _with_dispersion(some, W) if noise.gain and noise.estimated else some
+    run = _from_starts(rough, W, options, swaps=not is_clean)
+    if some is model:
+        return run
+    if rough is not some:
+        model = replace(model, table=WeightedTable(X, rough.table.noise))
+    return _from_starts(model, run.fit.W, replace(options, restarts=0), swaps=False)
+
+
+def _from_starts(model: WeightedModel, W: Floats, options: VolumeOptions, *, swaps: bool) -> WeightedDescent:
+    """The best of the run from W and the restarts."""
     penalty = None if options.penalty is None else options.penalty * model.table.total
-    run = WeightedDescent(model, W, penalty)
-    best = (run if warm or is_clean else swapped(run, penalty)).finish(options.max_iter)
-    rng = np.random.default_rng(options.seed)
+    run, rng = WeightedDescent(model, W, penalty), np.random.default_rng(options.seed)
+    best = (swapped(run, penalty) if swaps else run).finish(options.max_iter)
     for _ in range(options.restarts):
-        run = WeightedDescent(model, random_start(model, known, rank, rng), penalty)
+        run = WeightedDescent(model, random_start(model, W, rng), penalty)
         run = swapped(run, penalty).finish(options.max_iter)
         best = run if run.fit.objective(best.penalty) < best.objective else best
     return best

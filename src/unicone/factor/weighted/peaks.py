@@ -77,5 +77,5 @@ def _first_shapes(H: Floats) -> Floats:
 
 
 def _off_peak(H: Floats, shapes: Floats) -> float:
-    cosines = np.vecdot(directions(H.T), directions(_peaks(shapes, H.shape[1]).T), axis=0)
+    cosines = (directions(H.T) * directions(_peaks(shapes, H.shape[1]).T)).sum(axis=0)
     return float(1 - cosines.min() ** 2)

@@ -13,8 +13,8 @@ from unicone.factor.weighted.descent import ROUND, WeightedDescent
 from unicone.factor.weighted.fit import WeightedFit, WeightedModel
 from unicone.factor.weighted.gaps import evened
 
-# Swaps are tried on this many entries, or on this many samples for each component if that is more.
-_TRIAL_ENTRIES, _TRIAL_SAMPLES = 1 << 16, 50
+# Swaps are tried on about this many entries, and no sample has fewer than this many for each component.
+_TRIAL_ENTRIES, _FEWEST_SAMPLES = 1 << 16, 50
 _MOST_TRIALS, _FINALISTS = 6, 2
 # A swap must lower the objective by this share of it.
 _CLEAR_GAIN = 2e-3
@@ -26,20 +26,26 @@ def swapped(first: WeightedDescent, penalty: float | None) -> WeightedDescent:
     In a poor minimum, two components share one job and another job is left undone. So each of the weakest is
     replaced in turn by what the fit misses most, and the best of those runs takes over if it is better.
     """
-    model, (m, n) = first.fit.model, first.fit.model.table.shape
-    most = max(_TRIAL_ENTRIES // m, _TRIAL_SAMPLES * len(first.fit.H))
-    index, best, share = sample_indices(n, most, including=first.fit.H.argmax(axis=1)), first, penalty
-    if len(index) < n:
-        share = penalty and penalty * len(index) / n
-        best = WeightedDescent(replace(model, table=model.table.columns(index)), first.fit.W, share)
+    model, some = first.fit.model, on_sample(first.fit, _TRIAL_ENTRIES)
+    share = penalty and penalty * some.table.shape[1] / model.table.shape[1]
+    best = first if some is model else WeightedDescent(some, first.fit.W, share)
     best.advance(2 * ROUND)
     for _ in range(len(first.fit.H)):
-        trials = [WeightedDescent(best.fit.model, W, share) for W in _swaps(best.fit)]
+        trials = [WeightedDescent(some, W, share) for W in _swaps(best.fit)]
         finalists = _ranked([best, *_ranked(trials, ROUND)[:_FINALISTS]], ROUND)
         if finalists[0].objective > (1 - _CLEAR_GAIN) * best.objective:
             break
         best = finalists[0]
-    return best if len(index) == n else WeightedDescent(model, best.fit.W, penalty)
+    return best if some is model else WeightedDescent(model, best.fit.W, penalty)
+
+
+def on_sample(fit: WeightedFit, entries: int) -> WeightedModel:
+    """The model on random samples and the richest in each component, or itself if that would save little."""
+    model, (m, n) = fit.model, fit.model.table.shape
+    most = max(entries // m, _FEWEST_SAMPLES * len(fit.H))
+    if n <= 2 * most:
+        return model
+    return replace(model, table=model.table.columns(sample_indices(n, most, including=fit.H.argmax(axis=1))))
 
 
 def _ranked(runs: list[WeightedDescent], steps: int) -> list[WeightedDescent]:
@@ -63,10 +69,11 @@ def _swaps(fit: WeightedFit) -> list[Floats]:
     return [np.where(np.arange(fit.W.shape[1]) == k, missed[:, None], fit.W) for k in weakest]
 
 
-def random_start(model: WeightedModel, known: Floats, rank: int, rng: np.random.Generator) -> Floats:
+def random_start(model: WeightedModel, W: Floats, rng: np.random.Generator) -> Floats:
+    """W with all but its known components drawn afresh."""
     column, row = model.table.margins
     typical = (column + 1e-9 * column.mean()) * np.abs(row).mean()
-    return np.hstack([known, typical * rng.exponential(size=(len(column), rank - model.known))])
+    return np.where(np.arange(W.shape[1]) < model.known, W, typical * rng.exponential(size=W.shape))
 
 
 def cone_start(model: WeightedModel, known: Floats, rank: int) -> tuple[Floats, bool]:

@@ -53,7 +53,7 @@ class CountBlock:
         if np.isnan(X.data if checks.is_sparse(X) else X).any():
             X = dense_columns(X)
             self._known, X = ~np.isnan(X), np.nan_to_num(X)
-        self._X = X if checks.is_sparse(X) else np.ascontiguousarray(X)
+        self._X: Matrix = X if checks.is_sparse(X) else np.ascontiguousarray(X)
 
     @property
     def observed(self) -> Bools:
@@ -137,13 +137,13 @@ class WeightedTable:
                 weights = block.weights(column, row[:, part])[0]
                 yield -0.5 * np.log(np.where(weights > 0, weights, 1.0)), weights > 0
 
-        sums, counts = sum(np.array([logs.sum(axis=1), known.sum(axis=1)]) for logs, known in logarithms())
+        sums, counts = np.sum([(logs.sum(axis=1), known.sum(axis=1)) for logs, known in logarithms()], axis=0)
         bands = sums / np.maximum(counts, 1)
-        samples = [
+        rest = [
             (logs.sum(axis=0) - bands @ known) / np.maximum(known.sum(axis=0), 1)
             for logs, known in logarithms()
         ]
-        return np.exp(bands), np.exp(np.concatenate(samples))
+        return np.exp(bands), np.exp(np.concatenate(rest))
 
     def even(self, index: int) -> tuple[Floats, Floats]:
         """The entries and the weights of one block, over the scales."""
