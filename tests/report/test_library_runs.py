@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from unicone import load, unmix
-from unicone.report import figures, tables, words
+from unicone.report import figures, residuals, tables, words
 from unicone.report.view import View
 from unicone.synthetic import landscape, smooth_spectra
 
@@ -56,7 +56,7 @@ def test_pixels_that_the_library_cannot_fit_are_named_once_and_mapped(view):
     facts = words.facts(view)
     assert facts["unexplained"].startswith("6 pixels")
     assert " ".join(facts.values()).count("(5, 20)") == 1
-    assert np.nansum(figures.sample_residuals(view)[-1].panels[0].values[5:7, 20:23]) == 6
+    assert np.nansum(residuals.sample_residuals(view)[-1].panels[0].values[5:7, 20:23]) == 6
 
 
 def test_the_page_leads_with_trust_and_has_no_empty_layers(view, tmp_path):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from unicone import load, unmix
-from unicone.report import figures, words
+from unicone.report import figures, residuals, words
 from unicone.report.drawing.chart import Line, Shade, pieces
 from unicone.report.view import View
 from unicone.synthetic import add_noise, smooth_spectra, sparse_abundances
@@ -67,7 +67,7 @@ def test_a_chromatogram_gets_curves_along_its_axes():
     assert contributions.marks[0].points[:, 0] == pytest.approx(times)
     assert profiles.x.label == "Raman shift"
     assert [type(mark) for mark in profiles.marks] == [Shade, Shade, Line, Line]
-    assert figures.band_residuals(view)[0].panels[0].marks[0].points[:, 1] == pytest.approx(
+    assert residuals.band_residuals(view)[0].panels[0].marks[0].points[:, 1] == pytest.approx(
         view.result.band_residuals
     )
 

@@ -1,4 +1,4 @@
-"""The charts of an `unmix` result."""
+"""The charts of what `unmix` found."""
 
 from typing import TYPE_CHECKING
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from unicone._core.arrays import Floats
 from unicone.report.drawing import chart
-from unicone.report.drawing.chart import Axis, Chart, Dots, Map, Mark, Plot, Row, Shade
+from unicone.report.drawing.chart import Axis, Chart, Map, Mark, Plot, Row, Shade
 from unicone.report.profiles import MOST_NAMES
 from unicone.report.view import MOST_DRAWN, View
 
@@ -42,37 +42,14 @@ def abundances(view: View) -> Chart:
     title = _some_of(view, len(view.drawn)) or "Contributions"
     rows, along = view.result.factors.rows, view.samples
     amounts = rows[:, view.pixels] * view.units[:, None]
-    if (
-        along.names is None
-        and len(view.pixels) > 2
-        and ("sample_axis" in view.result.frame.attrs or along.axis.names or _continuity(amounts) > _SMOOTH)
-    ):
-        marks = [
-            mark
-            for place, (index, name) in enumerate(zip(view.drawn, view.titles, strict=True))
-            for mark in along.curve(rows[index] * view.units[index], chart.colour(place), name)
-        ]
-        return [
-            Row(
-                [
-                    Plot(
-                        marks,
-                        along.axis,
-                        Axis("summed over the bands" if view.is_blind else "", 0.0),
-                        title,
-                    )
-                ]
-            )
-        ]
+    has_axis = "sample_axis" in view.result.frame.attrs or along.axis.names
+    if along.names is None and len(view.pixels) > 2 and (has_axis or _continuity(amounts) > _SMOOTH):
+        marks: list[Mark] = []
+        for place, (index, name) in enumerate(zip(view.drawn, view.titles, strict=True)):
+            marks += along.curve(rows[index] * view.units[index], chart.colour(place), name)
+        return [Row([Plot(marks, along.axis, Axis("summed over the bands" * view.is_blind, 0.0), title)])]
     totals = amounts.sum(axis=0)
-    return [
-        _stacked(
-            view,
-            amounts[view.drawn] / np.where(totals > 0, totals, np.nan),
-            view.titles,
-            title,
-        )
-    ]
+    return [_stacked(view, amounts[view.drawn] / np.where(totals > 0, totals, np.nan), view.titles, title)]
 
 
 def cover(view: View) -> Chart:
@@ -114,55 +91,6 @@ def lacking(view: View) -> Chart:
         return []
     titles = [f"unknown {number + 1}" for number in range(findings.lacking.shape[1])]
     return [_profiles(view, findings.lacking, titles, "What the library seems to lack")]
-
-
-def sample_residuals(view: View) -> Chart:
-    """Where the fit is poor, and how many components each sample uses. Each row stands beside the last."""
-    residual, count = (view.layers(name)[0] for name in ("residual", "material_count"))
-    titles = f"Residual of each {view.noun}", f"Components in each {view.noun}"
-    if not view.is_image:
-        along = view.samples
-        axis = along.axis if along.names is None else Axis("sample", whole=True)
-        return [
-            Row(
-                [
-                    Plot(
-                        [Dots(chart.points(along.positions[view.pixels], values), chart.BLUE, size=5)],
-                        axis,
-                        y,
-                        title,
-                        170,
-                    )
-                ]
-            )
-            for values, title, y in zip(
-                (residual, count),
-                titles,
-                (Axis("root mean square", 0.0), Axis("", 0.0, whole=True)),
-                strict=True,
-            )
-        ]
-    # A few wild pixels must not darken all the rest.
-    top = float(f"{np.quantile(np.nan_to_num(residual), 0.999):.2g}") or 1.0
-    rows = [
-        Row([Map(residual, titles[0])], quantity="root mean square", top=top),
-        Row([Map(count, titles[1])], quantity="count", top=float(np.nanmax(count, initial=1))),
-    ]
-    if view.summary.get("unexplained"):
-        rows.append(
-            Row([Map(view.layers("unexplained")[0], "What the library cannot fit", ("fitted", "not fitted"))])
-        )
-    return rows
-
-
-def band_residuals(view: View) -> Chart:
-    values, along = view.result.band_residuals, view.bands
-    if values is None:
-        return []
-    title, label = "Residual of each band", "root mean square"
-    if along.names is not None:
-        return [Row([along.bars(values, chart.BLUE, title, label, log=view.has_uneven_bands)])]
-    return [Row([Plot(along.curve(values, chart.BLUE), along.axis, Axis(label, 0.0), title, 150)])]
 
 
 def _maps(view: View, layer: str, quantity: str) -> Row:

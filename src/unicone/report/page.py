@@ -8,7 +8,7 @@ import jinja2
 
 from unicone._core.version import __version__
 from unicone.identifiability import Given
-from unicone.report import curves, figures, tables, words
+from unicone.report import curves, figures, residuals, tables, words
 from unicone.report.alternative_figure import alternative_chart
 from unicone.report.drawing import as_html, chart
 from unicone.report.drawing.as_png import png
@@ -50,8 +50,8 @@ def _charts(view: View) -> dict[str, Chart]:
         figures.presence,
         figures.profiles,
         figures.lacking,
-        figures.sample_residuals,
-        figures.band_residuals,
+        residuals.sample_residuals,
+        residuals.band_residuals,
     )
     charts = {draw.__name__: draw(view) for draw in drawn}
     chosen = view.summary["mean_per_pixel"], result.relative_error

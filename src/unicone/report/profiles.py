@@ -62,7 +62,7 @@ class Along:
         self, values: Floats, colour: str, label: str = "", limits: Any = None, dashed: bool = False
     ) -> list[Mark]:
         """A line, over a band if `limits` gives its two edges."""
-        kept = _peaks(np.nan_to_num(values))
+        kept = peaks(np.nan_to_num(values))
         breaks = np.flatnonzero(np.diff(self._runs[kept])) + 1
         x, y, *edges = (
             np.insert(each[kept], breaks, np.nan) for each in (self.positions, values, *(limits or ()))
@@ -115,7 +115,7 @@ class Along:
         return Row(plots, 1 if stacked else 2, title)
 
 
-def _peaks(values: Floats) -> Ints:
+def peaks(values: Floats) -> Ints:
     """All the entries or, of very many, the least and the greatest of each run."""
     if len(values) <= _MOST_POINTS:
         return np.arange(len(values))
