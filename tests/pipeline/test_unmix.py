@@ -117,7 +117,7 @@ def test_an_empty_band_is_dropped_and_masks_nothing(land, filler, small_tiles):
     image = land.image.copy()
     image[[2, 17]] = filler
     small_tiles()
-    result = unmix(image, library=land.W)
+    result = unmix(image, library=land.W, shortlist=False)
     kept = np.delete(np.arange(30), [2, 17])
     np.testing.assert_array_equal(result.factors.bands, kept)
     np.testing.assert_allclose(result.factors.H, unicone.nnls(land.W[kept], flat(land)[kept]).H, atol=1e-10)
@@ -138,7 +138,8 @@ def test_a_scene_that_is_nearly_all_no_data_is_still_sampled(land, small_tiles, 
 
 def test_window_mask_and_ignored_ranges_pick_the_same_data_as_slicing(land):
     mask = np.arange(40 * 52).reshape(40, 52) % 3 > 0
-    result = unmix(land.image, library=land.W, window=(5, 10, 8, 12), mask=mask, ignore=[(1000, 1500)])
+    part = {"window": (5, 10, 8, 12), "mask": mask, "ignore": [(1000, 1500)]}
+    result = unmix(land.image, library=land.W, shortlist=False, **part)
     bands = (land.image.wavelength.values < 1000) | (land.image.wavelength.values > 1500)
     expected = unicone.nnls(land.W[bands], land.image.values[bands, 5:13, 10:22].reshape(-1, 96)).H
     np.testing.assert_allclose(
