@@ -16,6 +16,7 @@ _FIRST_DAMPING = 0.03
 _LEAST_DAMPING = 1e-10
 _BACKTRACKS = 12
 _EXCHANGES = 8
+_ROWS_AT_ONCE = 64
 
 
 class Newton:
@@ -72,9 +73,10 @@ class _Quadratic:
         roots = np.linalg.cholesky(across), np.linalg.cholesky(ridged(fit.moments + 1e-6 * self.B))
         hessian = _convexified(hessian, roots, self.constraints, damping)
         self.B_inverse = np.linalg.inv(self.B)
-        self.coupling = hessian - _kron(np.eye(p), self.B)
-        self.free_response = _kron(np.eye(p), self.B_inverse)
-        self.free_system = (self.B_inverse @ hessian.reshape(p, r, -1)).reshape(p * r, -1)
+        #: The forces within the span that A and the constraints' multipliers cause.
+        self.forces = np.hstack([hessian - _kron(np.eye(p), self.B), self.constraints.T]).reshape(p, -1)
+        free = self.B_inverse @ np.hstack([hessian, self.constraints.T]).reshape(p, r, -1)
+        self.free_system = free.reshape(p * r, -1)
 
     def minimum(self, gradient: Floats) -> Floats:
         """The best move, by exchanging whole sets of entries between zero and free."""
@@ -96,7 +98,7 @@ class _Quadratic:
         Rows of W interact only through A, so they are eliminated, which leaves a small system for A.
         """
         Q, B, C = self.Q, self.B, self.constraints
-        size, rows = len(self.coupling), np.flatnonzero(held.any(axis=1))
+        size, rows = len(self.free_system), np.flatnonzero(held.any(axis=1))
         inverses, fixed = inverses_on(B, ~held[rows]), np.where(held[rows], -self.W[rows], 0)
 
         def response(force: Floats) -> Floats:
@@ -104,18 +106,19 @@ class _Quadratic:
             move[rows] = fixed - np.einsum("ist,it->is", inverses, force[rows] + fixed @ B)
             return move
 
-        lost = np.tensordot(Q[rows, :, None] * Q[rows, None, :], self.B_inverse - inverses, (0, 0))
-        lost = lost.transpose(0, 2, 1, 3).reshape(size, size)
         system, right = np.zeros((size + len(C), size + len(C))), np.zeros(size + len(C))
-        system[:size, :size] = self.free_system - lost @ self.coupling
-        system[:size, size:], system[size:, :size] = (self.free_response - lost) @ C.T, C
+        system[:size], system[size:, :size] = self.free_system, C
+        for some in threads.blocks(len(rows), _ROWS_AT_ONCE):
+            spans = Q[rows[some]]
+            lost = (self.B_inverse - inverses[some]) @ (spans @ self.forces).reshape(len(spans), len(B), -1)
+            system[:size] -= (spans.T @ lost.reshape(len(spans), -1)).reshape(size, -1)
         right[:size] = (Q.T @ response(gradient)).ravel()
         try:
             solution = np.linalg.solve(system, right)
         except np.linalg.LinAlgError:
             # The held entries contradict the normalization, and the next exchange frees some.
             solution = np.linalg.lstsq(system, right)[0]
-        force = gradient + Q @ (self.coupling @ solution[:size] + C.T @ solution[size:]).reshape(-1, len(B))
+        force = gradient + Q @ (self.forces.reshape(size, -1) @ solution).reshape(-1, len(B))
         move = response(force)
         return move, force + move @ B
 
