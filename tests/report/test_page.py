@@ -18,6 +18,8 @@ NAMES = ["<script>document.title='run'</script>", r"$\frac{$ & <b>", "=1+1"]
 PROBE = """<script>onload = () => { document.body.dataset.seen = JSON.stringify({
   widths: [...document.images].map(image => image.naturalWidth),
   shapes: [...document.querySelectorAll("path")].map(path => path.getTotalLength() + path.getBBox().width),
+  hidden: document.querySelectorAll("path path").length,
+  dashed: document.querySelectorAll(".dashed").length,
   scripts: document.scripts.length,
   bold: document.querySelectorAll("b").length,
   overflows: document.documentElement.scrollWidth > innerWidth,
@@ -63,6 +65,7 @@ def test_a_blind_report_shows_its_verdict_and_every_picture(land, tmp_path):
     assert np.count_nonzero(seen["shapes"]) > 15
     text = seen["text"]
     assert text.index(result.trust.sentence) < text.index("In exact arithmetic") < text.index("SSC")
+    assert (seen["hidden"], seen["dashed"]) == (0, 1)
     assert not seen["overflows"]
     assert result.identifiability.sentence in seen["text"]
     assert "unicone.unmix(X, rank='auto')" in seen["text"]
