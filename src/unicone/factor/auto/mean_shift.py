@@ -8,8 +8,9 @@ import numpy as np
 
 from unicone._core import threads
 from unicone._core.arrays import Floats, Ints
+from unicone._core.columns import column_norms
 from unicone._core.records import record
-from unicone.factor.metrics import divided
+from unicone.factor.metrics import directions, divided
 from unicone.leastsq import nnls_gram
 
 # A column starts to count for a source at the first share of its abundance, and counts fully at the second.
@@ -40,15 +41,16 @@ class State:
 
 def draw_sample(Y: Floats, rank: int, size: int, rng: np.random.Generator) -> Sample:
     """About `size` columns of Y. Half are drawn by leverage, so that rare materials are among them."""
-    lengths = np.sqrt(np.einsum("ij,ij->j", Y, Y))
+    lengths, size = column_norms(Y), max(size, 50 * rank)
     chance = (lengths > 1e-9 * lengths.max()).astype(np.float64)
     if chance.sum() > size:
         squares = Y[: rank + 2] ** 2
         leverage = (1 / (squares.sum(axis=1) + 1e-12 * squares.sum())) @ squares
         chance *= np.minimum(size / 2 * (1 / chance.sum() + leverage / leverage.sum()), 1)
     index = np.flatnonzero(rng.random(len(chance)) < chance)
-    directions = np.ascontiguousarray(Y[:, index] / lengths[index])
-    return Sample(index, directions, lengths[index], 1 / chance[index])
+    return Sample(
+        index, np.ascontiguousarray(Y[:, index] / lengths[index]), lengths[index], 1 / chance[index]
+    )
 
 
 def shift(sample: Sample, sources: Floats, steps: int, *, broad: bool = False) -> State:
@@ -69,15 +71,11 @@ def shift(sample: Sample, sources: Floats, steps: int, *, broad: bool = False) -
         # Student's kernel, as wide as the scatter about the cone: a plain mean would follow the tails.
         kernel = 1 / (1 + distances / (2 * _middle(unexplained) + 1e-12))
         weights = _membership(H, distances) * importance * (kernel if broad else kernel**2)
-        previous, sources = sources, unit_columns(sample.directions @ weights.T)
+        previous, sources = sources, directions(sample.directions @ weights.T)
         if np.linalg.norm(sources - previous, axis=0).max() < _SETTLED_RADIANS:
             break
     misfit = mass @ np.sqrt(unexplained + _NEARNESS * distances.min(axis=0)) / mass.sum()
     return State(sources, weights, float(misfit))
-
-
-def unit_columns(vectors: Floats) -> Floats:
-    return divided(vectors, np.sqrt(np.einsum("ij,ij->j", vectors, vectors)))
 
 
 def _middle(values: Floats) -> float:

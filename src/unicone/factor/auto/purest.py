@@ -1,6 +1,5 @@
 """Endmembers as the most typical of the nearly pure columns: the search for the best mean shift."""
 
-import math
 from collections.abc import Iterator
 from itertools import islice
 
@@ -8,20 +7,18 @@ import numpy as np
 
 from unicone._core import progress, threads
 from unicone._core.arrays import Floats, Ints
-from unicone.factor.auto.mean_shift import Sample, State, draw_sample, shift, unit_columns
-from unicone.factor.separable.extremes import largest, smoothed_spa, smoothed_vca
+from unicone.factor.auto.mean_shift import Sample, State, draw_sample, shift
+from unicone.factor.metrics import directions
+from unicone.factor.separable.extremes import largest, smoothed_spa
 from unicone.leastsq import nnls, nnls_gram
 
 # The share of the columns pooled into each first guess: from rare materials to common ones.
-_POOLS = (0.0, 0.003, 0.01, 0.04)
-_RANDOM_STARTS = 16
+_POOLS = (0.003, 0.04, 0.01, 0.0)
 # A step costs more as the rank grows, so the number of starts is at most this over the rank.
-_EFFORT, _ROUGH_EFFORT = 150, 40
-# The starts race on a small sample. In each heat this share of a full field takes this many more steps.
-_BROAD_STEPS, _HEATS, _FULL_FIELD = 3, ((0.4, 8), (0.16, 12)), 25
-_RACE_COLUMNS, _FINAL_COLUMNS, _COLUMNS_PER_SOURCE = 1500, 8000, 20
-_FINALISTS, _TRIAL_STEPS, _FINAL_STEPS = 3, 8, 10
-_EXCHANGES, _EXCHANGED_SOURCES, _NEWCOMERS = 4, 3, 100
+_EFFORT = 50
+# The starts race on so many columns, and the best few go on to more. A heat has this many steps.
+_RACE_COLUMNS, _FINAL_COLUMNS, _FINALISTS, _STEPS = 1500, 8000, 3, 10
+_BROAD_STEPS, _NEWCOMERS = 3, 100
 # In radians: two starts have merged, and two sources may be variants of one material.
 _MERGED, _VARIANTS = 0.02, 0.1
 # Fewer columns than this are outliers, not a material.
@@ -34,47 +31,39 @@ def purest_columns(Y: Floats, rank: int, rng: np.random.Generator, hint: Floats 
     Y holds the columns of X in their leading singular coordinates. A `hint` holds sources that are known to
     be good, and races fewer other starts.
     """
-    with progress.task("Looking for pure pixels"):
-        sample = draw_sample(Y, rank, _RACE_COLUMNS + _COLUMNS_PER_SOURCE * rank, rng)
-        effort = max(1, (_ROUGH_EFFORT if hint is not None else _EFFORT) // rank)
-        hints = [] if hint is None else [unit_columns(hint)]
-        field = _race(sample, [*hints, *islice(_starts(sample, rank, rng), effort)], effort)
-        for _ in range(min(_EXCHANGES, effort // (2 * _EXCHANGED_SOURCES) + 1)):
+    with progress.task("Looking for pure samples"):
+        sample, most = draw_sample(Y, rank, _RACE_COLUMNS, rng), max(1, _EFFORT // rank)
+        starts = list(islice(_starts(sample, rank), most if hint is None else min(most, 2)))
+        field = _race(sample, starts if hint is None else [directions(hint), *starts])
+        for _ in range(min(_FINALISTS, most // _FINALISTS + 1)):
             leader = field[0]
-            field = _ranked(field + _race(sample, _exchanges(sample, leader.sources), effort))
+            field = _ranked(field + _race(sample, _exchanges(sample, leader.sources)[:most]))
             if _merged(field[0].sources, leader.sources):
                 break
-        sample = draw_sample(Y, rank, _FINAL_COLUMNS + _COLUMNS_PER_SOURCE * rank, rng)
-        sources = _heat(sample, field[: min(_FINALISTS, 1 + effort // 4)], _TRIAL_STEPS)[0].sources
-        final = shift(sample, _without_variants(sample, sources), _FINAL_STEPS)
+        sample = draw_sample(Y, rank, _FINAL_COLUMNS, rng)
+        sources = _heat(sample, field[: min(_FINALISTS, most)])[0].sources
+        final = shift(sample, _without_variants(sample, sources), _STEPS)
     weights = np.zeros((rank, Y.shape[1]))
     weights[:, sample.index] = final.weights / sample.lengths
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def _starts(sample: Sample, rank: int, rng: np.random.Generator) -> Iterator[Floats]:
+def _starts(sample: Sample, rank: int) -> Iterator[Floats]:
     """Smoothed separable solutions, both of the columns and of their directions, which show dark sources."""
-    pools = [max(1, round(share * len(sample.index))) for share in _POOLS]
     columns = sample.directions * sample.lengths
-    views = [columns[:rank], sample.directions[:rank]]
-    for pool in pools:
-        for view in views:
-            yield unit_columns(columns[:, smoothed_spa(view, rank, pool)].sum(axis=2))
-    for start in range(_RANDOM_STARTS):
-        view, pool = views[start % 4 == 3], pools[1 + start % 3]
-        members = smoothed_vca(view, rng.standard_normal((rank, rank)), pool)
-        yield unit_columns(columns[:, members].sum(axis=2))
+    for share in _POOLS:
+        for view in columns[:rank], sample.directions[:rank]:
+            members = smoothed_spa(view, rank, max(1, round(share * len(sample.index))))
+            yield directions(columns[:, members].sum(axis=2))
 
 
-def _race(sample: Sample, starts: list[Floats], effort: int) -> list[State]:
+def _race(sample: Sample, starts: list[Floats]) -> list[State]:
     field = _ranked(threads.run(lambda start: shift(sample, start, _BROAD_STEPS, broad=True), starts))
-    for share, steps in _HEATS:
-        field = _heat(sample, field[: math.ceil(share * min(effort, _FULL_FIELD))], steps)
-    return field
+    return _heat(sample, _heat(sample, field)[:_FINALISTS])
 
 
-def _heat(sample: Sample, field: list[State], steps: int) -> list[State]:
-    return _ranked(threads.run(lambda state: shift(sample, state.sources, steps), field))
+def _heat(sample: Sample, field: list[State]) -> list[State]:
+    return _ranked(threads.run(lambda state: shift(sample, state.sources, _STEPS), field))
 
 
 def _ranked(field: list[State]) -> list[State]:
@@ -96,12 +85,12 @@ def _exchanges(sample: Sample, sources: Floats) -> list[Floats]:
     mass = sample.counts * sample.lengths
     sizes, reach = _unexplained(sample, sources)
     gains = (sizes - np.sqrt(np.maximum(sizes**2 - reach**2, 0))) @ mass
-    pool = largest(reach[np.argmax(gains)] * sample.lengths, max(1, round(_POOLS[1] * len(mass))))
+    pool = largest(reach[np.argmax(gains)] * sample.lengths, max(1, round(_POOLS[0] * len(mass))))
     widened = _joined(sample, sources, pool)
     gram = widened.T @ widened
     overlaps = np.linalg.inv(gram + 1e-12 * np.eye(len(gram))).diagonal()
     needs = (nnls_gram(gram, widened.T @ sample.directions) ** 2 @ mass / overlaps)[:-1]
-    return [np.delete(widened, source, axis=1) for source in largest(-needs, _EXCHANGED_SOURCES)]
+    return [np.delete(widened, source, axis=1) for source in largest(-needs, _FINALISTS)]
 
 
 def _without_variants(sample: Sample, sources: Floats) -> Floats:
@@ -109,7 +98,7 @@ def _without_variants(sample: Sample, sources: Floats) -> Floats:
 
     The fit alone would rather describe the shades of a lawn than a small, distinct target on it.
     """
-    for _ in range(min(sources.shape[1] - 1, _EXCHANGES) if len(sample.index) > _SMALLEST_GROUP else 0):
+    for _ in range(min(sources.shape[1] - 1, _FINALISTS + 1) if len(sample.index) > _SMALLEST_GROUP else 0):
         fewer = _with_one_fewer(sources)
         if fewer is None:
             break
@@ -140,9 +129,9 @@ def _unexplained(sample: Sample, sources: Floats) -> tuple[Floats, Floats]:
     """Each direction's distance from the cone, and its reach along the residuals of the worst columns."""
     residuals = sample.directions - sources @ nnls_gram(sources.T @ sources, sources.T @ sample.directions)
     sizes = np.linalg.norm(residuals, axis=0)
-    worst = unit_columns(residuals[:, largest(sizes * sample.lengths, _NEWCOMERS)])
+    worst = directions(residuals[:, largest(sizes * sample.lengths, _NEWCOMERS)])
     return sizes, np.maximum(worst.T @ residuals, 0)
 
 
 def _joined(sample: Sample, sources: Floats, pool: Ints) -> Floats:
-    return unit_columns(np.column_stack([sources, sample.directions[:, pool].sum(axis=1)]))
+    return directions(np.column_stack([sources, sample.directions[:, pool].sum(axis=1)]))
