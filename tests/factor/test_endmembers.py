@@ -33,8 +33,8 @@ def angle(found, W=W_TRUE):
     ("image", "name", "reference", "target"),
     [
         ("samson/Samson.mat", "V", "samson/Samson_GT.mat", 0.025),
-        ("jasper/jasperRidge2_R198.mat", "Y", "jasper/Jasper_GT.mat", 0.05),
-        ("urban/urban_undersampled4.mat", "M", "urban/end4_groundTruth.mat", 0.06),
+        ("jasper/jasperRidge2_R198.mat", "Y", "jasper/Jasper_GT.mat", 0.031),
+        ("urban/urban_undersampled4.mat", "M", "urban/end4_groundTruth.mat", 0.05),
     ],
 )
 def test_default_is_accurate_on_real_scenes(shared, image, name, reference, target, seed):
@@ -47,7 +47,8 @@ def test_default_is_accurate_on_real_scenes(shared, image, name, reference, targ
     ("H", "noise", "method", "tolerance"),
     [
         (with_pure_pixels(), 0, "spa", 1e-6),
-        (without_pure_pixels(), 0, "minvol", 1e-6),
+        (without_pure_pixels(), 0, "likelihood", 1e-6),
+        (without_pure_pixels(), 1e-6, "minvol", 1e-5),
         (with_pure_pixels(), 0.01, "likelihood", 0.002),
         (without_pure_pixels(), 0.01, "likelihood", 0.002),
     ],
@@ -130,6 +131,71 @@ def test_topics_are_found_in_sparse_counts():
     assert angle(find_endmembers(X, 4), topics) < 0.1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_uniform_background_does_not_pull_the_facets_in(seed):
+    pairs = np.array([np.eye(4)[[a, b]].mean(axis=0) for a in range(4) for b in range(a)]).T
+    H = np.hstack([pairs.repeat(60, axis=1), np.full((4, 5000), 0.25)])
+    assert angle(find_endmembers(add_noise(W_TRUE @ H, 0.03, seed), 4)) < 0.01
+
+
+@pytest.mark.parametrize("seed", [0, 10])
+def test_samples_of_bare_noise_become_no_component(seed):
+    W, times = smooth_spectra(80, 3, seed), np.linspace(-3.5, 11, 100) - np.array([[0], [3], [6]])
+    H = np.random.default_rng(0).permutation(np.exp(-(times**2) / 2), axis=1)
+    assert angle(find_endmembers(add_noise(W @ H, 0.003, seed), 3), W) < 0.01
+
+
+def test_uneven_noise_is_found_and_weighted_as_if_it_had_been_given():
+    rng = np.random.default_rng(0)
+    deviations = 0.01 * rng.lognormal(0, 1, 60)
+    X = rng.normal(W_TRUE @ without_pure_pixels(), deviations[:, None])
+    found, given = find_endmembers(X, 4), find_endmembers(X, 4, noise=deviations)
+    assert found.noise.kind == given.noise.kind == "band"
+    assert angle(found) < 1.3 * angle(given) < angle(find_endmembers(X, 4, noise=0.01)) / 2
+
+
+@pytest.mark.parametrize("method", ["auto", "minvol", "snpa"])
+def test_gaps_cost_little(method):
+    X = add_noise(W_TRUE @ with_pure_pixels(200), 0.02)
+    gapped = np.where(np.random.default_rng(0).random(X.shape) < 0.2, np.nan, X)
+    found = find_endmembers(gapped, "auto", method=method)
+    assert found.W.shape == (60, 4)
+    assert angle(found) < 2 * angle(find_endmembers(X, 4, method=method))
+
+
+def test_known_components_come_first_and_unchanged():
+    known = W_TRUE[:, [2]] / 10
+    found = find_endmembers(add_noise(W_TRUE @ with_pure_pixels(200), 0.01), 4, known=known)
+    np.testing.assert_array_equal(found.W[:, :1], known)
+    assert (found.known, found.method) == (1, "weighted")
+    assert angle(found) < 0.02
+
+
+def test_uncertainties_do_not_widen_the_cone_of_varying_materials():
+    rng, H = np.random.default_rng(0), with_pure_pixels(400)
+    shapes = np.cos(np.outer(np.linspace(0, np.pi, 60), np.arange(1, 13))) / np.arange(1, 13) ** 0.5
+    X = sum(
+        w[:, None] * (1 + shapes @ rng.normal(0, 0.07, (12, 1200))) * h
+        for w, h in zip(W_TRUE.T, H, strict=True)
+    )
+    found = find_endmembers(X, 4, noise=0.001 + 0.002 * abs(X))
+    assert found.method == "purest"
+    assert angle(found) < 0.04
+
+
+def test_exact_data_is_fitted_exactly_at_a_high_rank_and_beyond_its_own():
+    W = np.random.default_rng(0).random((40, 18))
+    X = W @ sparse_abundances(18, 500, 3)
+    assert angle(find_endmembers(X, 18), W) < 1e-9
+    assert nnls(find_endmembers(X, 20).W, X).relative_error < 1e-12
+
+
+def test_a_nonnegative_rank_above_the_rank_is_reached():
+    X = np.tile([[1.0, 1, 0, 0], [1, 0, 1, 0], [0, 1, 0, 1], [0, 0, 1, 1]], (2, 5))
+    assert np.linalg.matrix_rank(X) == 3
+    assert nnls(find_endmembers(X, 4).W, X).relative_error < 1e-9
+
+
 def test_automatic_rank_comes_with_its_evidence():
     found = find_endmembers(add_noise(W_TRUE @ with_pure_pixels(), 0.02), "auto")
     assert found.W.shape == (60, 4)
@@ -180,6 +246,10 @@ def test_constant_data_is_fitted_exactly(method, shape, rank):
         (np.ones((3, 9)), {"rank": 4}, "at most 3"),
         (np.ones((3, 9)), {"rank": "best"}, "'auto'"),
         (np.ones((3, 9)), {"method": "spa", "penalty": 0.1}, "minvol"),
+        (np.ones((3, 9)), {"known": np.ones((2, 1))}, "3 rows"),
+        (np.ones((3, 9)), {"known": np.eye(3, 2)}, "counts the 2 known"),
+        (np.ones((3, 9)), {"known": np.ones(3), "method": "spa"}, "default method"),
+        (np.ones((3, 9)), {"noise": -1}, "positive"),
     ],
 )
 def test_bad_input_is_named(X, options, cause):

@@ -7,6 +7,7 @@ from scipy.io import loadmat
 
 from unicone.factor import diagnose_components, estimate_rank, find_endmembers
 from unicone.leastsq import nnls
+from unicone.noise import NoiseModel
 from unicone.synthetic import add_noise, smooth_spectra, sparse_abundances
 
 
@@ -29,6 +30,30 @@ def test_uneven_noise_empty_bands_and_outliers_add_no_components():
     assert estimate_rank(X).rank == 5
 
 
+@pytest.mark.parametrize("dispersion", [0, 0.05])
+def test_counts_are_judged_by_their_own_noise(dispersion):
+    rng = np.random.default_rng(0)
+    mean = rng.dirichlet(np.full(96, 0.4), 6).T @ rng.gamma(0.4, 2000, (6, 300))
+    assert estimate_rank(NoiseModel.counts(dispersion).draw(mean, rng)).rank == 6
+
+
+def test_the_variation_of_the_materials_is_not_counted():
+    rng = np.random.default_rng(0)
+    W, H = smooth_spectra(80, 4), rng.dirichlet(np.full(4, 0.3), 3000).T
+    shapes = np.cos(np.outer(np.linspace(0, np.pi, 80), np.arange(1, 7)))
+    X = sum(
+        w[:, None] * (1 + shapes @ rng.normal(0, 0.04, (6, 3000))) * h for w, h in zip(W.T, H, strict=True)
+    )
+    estimate = estimate_rank(add_noise(X, 0.02))
+    assert estimate.rank == 4 < estimate.above_noise
+
+
+def test_a_few_bands_of_like_strength_are_not_taken_for_noise():
+    rng = np.random.default_rng(0)
+    X = add_noise((np.eye(9, 6) + 0.1) @ rng.dirichlet(np.ones(6), 40).T, 0.005)
+    assert estimate_rank(X).rank == 6
+
+
 def test_the_evidence_agrees_with_the_svd_and_the_answer():
     X = add_noise(mixture(4), 0.02)
     estimate = estimate_rank(sparse.csc_array(X * 1e-150))
@@ -44,7 +69,7 @@ def test_the_evidence_agrees_with_the_svd_and_the_answer():
     ("image", "name", "ranks"),
     [
         ("samson/Samson.mat", "V", {3}),
-        ("jasper/jasperRidge2_R198.mat", "Y", {4, 5}),
+        ("jasper/jasperRidge2_R198.mat", "Y", {4}),
         ("urban/urban_undersampled4.mat", "M", {4, 5, 6}),
     ],
 )

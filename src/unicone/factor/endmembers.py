@@ -10,7 +10,7 @@ from unicone._core.arrays import Floats, Matrix
 from unicone._core.columns import column_norms
 from unicone._core.errors import InputError
 from unicone.factor import data
-from unicone.factor.auto.choice import by_default
+from unicone.factor.auto.choice import among_purest, by_default
 from unicone.factor.auto.outliers import estimated_noise
 from unicone.factor.found import Endmembers, at_natural_brightness, from_minvol, notes_on
 from unicone.factor.metrics import divided
@@ -18,7 +18,9 @@ from unicone.factor.minvol import Normalization
 from unicone.factor.rank import estimate_rank
 from unicone.factor.separable.nmf import SEPARABLE_METHODS, separable_nmf
 from unicone.factor.volume import minvol_nmf
-from unicone.factor.weighted import checked_table, completed, weighted_nmf
+from unicone.factor.weighted import as_peaks, checked_table, completed, weighted_nmf
+from unicone.factor.weighted.gaps import evened
+from unicone.factor.weighted.table import WeightedTable
 from unicone.noise import NoiseKind, NoiseModel, checked_noise
 
 METHODS = ("auto", "minvol", *SEPARABLE_METHODS)
@@ -27,6 +29,12 @@ _ASKED = "This method was asked for."
 _IMPLIED = "A target error or a penalty implies minimum volume."
 _WEIGHTED = "Each entry is weighted by its own noise, and the components are the smallest cone that fits."
 _BESIDE_KNOWN = "The known components are held fixed, and the others make the smallest cone that fits."
+_PEAKS = (
+    "In the order of the samples each component rises and falls once, so of the cones that fit equally well, "
+    "the one with the most regular peaks was taken."
+)
+# Data with at least so many bands and samples may be an image.
+_IMAGE = (50, 1000)
 
 
 def find_endmembers(
@@ -124,6 +132,8 @@ def find_endmembers(
             found = from_minvol(fit, _ASKED if method == "minvol" else _IMPLIED)
         else:
             found = default_search(X, count, model, known=fixed, sum_to_one=sum_to_one, seed=seed)
+            if not (fixed.size or sum_to_one or found.from_pixels):
+                found = _as_peaks(X, found, found.noise or model)
     sizes = column_norms(found.W)
     sizes[: fixed.shape[1]] = np.inf
     W = np.ascontiguousarray(found.W[:, np.argsort(-sizes, kind="stable")])
@@ -144,6 +154,13 @@ def default_search(
     if noise.separable and not known.size:
         X = completed(X, rank, noise.on(X)) if data.has_gaps(X) else X
         return by_default(X, rank, noise, seed, hint)
+    if noise.entries is not None and not known.size and np.all(np.greater_equal(X.shape, _IMAGE)):
+        # Where materials vary by more than the uncertainties, the smallest cone is far too wide.
+        table = WeightedTable(X, noise)
+        bands, samples = table.scales
+        smooth = data.scaled(evened(table, rank), 1 / (bands * table.unit), 1 / samples)
+        if found := among_purest(smooth, rank, bands, seed, hint):
+            return found
     fit = weighted_nmf(X, rank, noise.on(X), known=known, init=hint, sum_to_one=sum_to_one, seed=seed)
     W = fit.W if sum_to_one else at_natural_brightness(fit.W, np.nan_to_num(fit.H))
     if known.size and not sum_to_one:
@@ -153,6 +170,11 @@ def default_search(
     reason, notes = _BESIDE_KNOWN if known.size else _WEIGHTED, notes_on(fit.convergence, 0.0)
     refined = fit.noise if noise.gain else noise
     return Endmembers(W, "weighted", reason, convergence=fit.convergence, notes=notes, noise=refined)
+
+
+def _as_peaks(X: Matrix, found: Endmembers, noise: NoiseModel) -> Endmembers:
+    W = as_peaks(X, found.W, noise)
+    return found if W is None else Endmembers(W, "peaks", _PEAKS, notes=found.notes, noise=found.noise)
 
 
 def _checked_known(known: Any, m: int, method: str, penalized: bool) -> Floats:

@@ -25,7 +25,7 @@ class Endmembers:
         Nonnegative, in the units of X and as bright as a typical pure sample. Known components come first,
         and then the brightest.
     method : str
-        The method used. "auto" becomes "purest", "likelihood", "spa", "minvol" or "weighted".
+        The method used. "auto" becomes "purest", "likelihood", "spa", "minvol", "weighted" or "peaks".
     reason : str
         One sentence on why.
     from_pixels : bool

@@ -18,6 +18,8 @@ from unicone.trust.result import Grade, Trust
 
 #: A radius up to this many radians is small. The error is then typically under half of it.
 SMALL_RADIUS = 0.07
+# A direction that is lost in the noise is missing from every refit alike, so radii then grow by this factor.
+_UNSEEN = 1.7
 # The rank is judged on at most this many samples, and this many directions beyond it.
 _SAMPLES, _FURTHER = 30_000, 15
 
@@ -83,13 +85,14 @@ def assess_trust(
         sample, its_model = (X, model) if len(index) == X.shape[1] else (X[:, index], model.columns(index))
         estimate = estimate_rank(sample, noise=its_model, max_rank=rank + _FURTHER)
         spare = _spare(sample, W, its_model, estimate, known)
-        can_refit = known < rank <= min(X.shape) and W.any(axis=0).all()
+        can_refit = known < rank <= min(X.shape) and W.any(axis=0).all() and not (spare and estimate.exact)
         spread = spreads(sample, W, its_model, known, seed, X.shape[1]) if can_refit else None
     measured = spread is not None or known == rank
     spread = directions(np.abs(W) + ~W.any(axis=0)) * np.pi / 2 if spread is None else spread
     spread[:, :known] = 0
+    spread *= _UNSEEN if spare else 1
     radius = np.minimum(column_norms(spread), np.pi / 2)
-    weak = [int(k) for k in np.argsort(-radius, kind="stable") if radius[k] > SMALL_RADIUS]
+    weak = np.flatnonzero(radius > SMALL_RADIUS).tolist()
     # A known component that does not occur leaves no trace in the rank.
     supported = rank if known and not spare and estimate.rank < rank else estimate.rank
     if not (known or estimate.varies):
@@ -104,11 +107,11 @@ def assess_trust(
     elif weak or supported != rank:
         grade, sentence = (
             Grade.LOOSE,
-            words.loose([names[k] for k in weak], radius[weak].tolist(), rank, supported),
+            words.loose([names[k] for k in weak], radius[weak].tolist(), rank, supported, estimate.fades),
         )
     else:
         grade, sentence = Grade.FIRM, words.firm(rank, float(radius.max()))
-    return Trust(grade, radius, sentence, tuple(sorted(weak)), spread, supported)
+    return Trust(grade, radius, sentence, tuple(weak), spread, supported)
 
 
 def _spare(X: Matrix, W: Floats, noise: NoiseModel, estimate: RankEstimate, known: int) -> list[int]:
@@ -117,6 +120,14 @@ def _spare(X: Matrix, W: Floats, noise: NoiseModel, estimate: RankEstimate, know
     if estimate.above_noise is None or estimate.above_noise >= rank:
         return []
     index, spectra = sample_indices(X.shape[1], 1000), directions(W)
+    if estimate.exact:
+        # Nonnegative factors can need more components than the rank, so each must be tried without.
+        kept, allowed = list(range(rank)), 2 * nnls(spectra, X[:, index]).relative_error + 1e-7
+        for k in reversed(range(known, rank)):
+            others = [other for other in kept if other != k]
+            if others and nnls(spectra[:, others], X[:, index]).relative_error < allowed:
+                kept = others
+        return sorted(set(range(rank)) - set(kept))
     H = np.nan_to_num(nnls(spectra, X[:, index], noise=noise.columns(index)).H)
     heights = np.linalg.inv(spectra.T @ spectra + 1e-12 * np.eye(rank)).diagonal() ** -0.5
     weakest = np.argsort(heights * column_norms(H.T), kind="stable")[: rank - estimate.above_noise]

@@ -17,7 +17,7 @@ _OUTERMOST = 0.25
 _NEARLY_PURE = 0.8
 # A radius is the root of the sum of squares of these multiples: of the component's largest move within the
 # span of W, the median of those, its move out of the span, and the scatter of its nearly pure samples.
-_OWN, _SHARED, _OUTWARD, _SCATTER = 2.0, 1.1, 1.5, 1.0
+_OWN, _SHARED, _OUTWARD, _SCATTER = 1.9, 1.0, 1.5, 1.2
 
 
 def telling_sample(X: Matrix, W: Floats, most: int, seed: int) -> Ints:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-_MOST_NAMED = 4
+_MOST_NAMED = 6
 
 
 def firm(rank: int, radius: float) -> str:
@@ -10,15 +10,17 @@ def firm(rank: int, radius: float) -> str:
     return f"The data bears out the rank, and determines {subject} {_to_within(radius)}."
 
 
-def loose(names: Sequence[str], radii: Sequence[float], rank: int, supported: int) -> str:
-    """`names` and `radii` are those of the components that are poorly determined, the worst first."""
-    them = "it" if len(names) == 1 else "them"
+def loose(names: Sequence[str], radii: Sequence[float], rank: int, supported: int, fades: bool) -> str:
+    """`names` and `radii` are those of the components that are poorly determined."""
     finding = f"determines {_listed(names)} only {_to_within(max(radii, default=0))}"
     if supported == rank:
-        return f"The data {finding}: more samples, less noise, or samples that lack {them} would narrow that."
+        return f"The data {finding}: more samples, less noise, or purer samples would narrow that."
+    also = f", and {finding}" if names else ""
+    if fades:
+        return f"The data does not settle the rank{also}: compare the result at rank {supported}."
     count = f"{supported} component{'s' * (supported > 1)}"
     doubt = f"shows {count}, not {rank}" if supported > rank else f"clearly shows only {count} of the {rank}"
-    return f"The data {doubt}{f', and {finding}' if names else ''}: try rank {supported}."
+    return f"The data {doubt}{also}: try rank {supported}."
 
 
 def unsupported(names: Sequence[str], supported: int) -> str:
@@ -41,6 +43,10 @@ def _to_within(radius: float) -> str:
 
 
 def _listed(names: Sequence[str]) -> str:
+    """Names that differ only in their numbers share one word: "components 1 and 3"."""
+    stems = {name.rstrip("0123456789") for name in names}
+    if len(names) > 1 and (stem := stems.pop()).endswith(" ") and not stems:
+        names = [f"{stem[:-1]}s {names[0][len(stem) :]}", *(name[len(stem) :] for name in names[1:])]
     if len(names) > _MOST_NAMED:
         names = [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1} others"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,5 +1,7 @@
 """Samples that would mislead a fit: outliers, and a background that repeats one spectrum."""
 
+import math
+
 import numpy as np
 
 from unicone._core import checks
@@ -85,17 +87,22 @@ def estimated_noise(X: Matrix, rank: int | None = None) -> NoiseModel:
     return estimate_noise(sample[:, ~lone], rank) if lone.any() else model
 
 
+def noise_reach(dimensions: int) -> float:
+    """A squared length that unit noise hardly ever reaches."""
+    return dimensions + 6 * math.sqrt(2 * dimensions)
+
+
 def surplus_background(Y: Floats, deviation: float) -> Bools:
     """The samples that only repeat the commonest spectrum, beyond as many as an average component has.
 
     They say where one point is, and nothing of the facets, yet a likelihood would follow their number.
     """
     (rank, n), squares = Y.shape, np.square(Y).sum(axis=0)
-    reach = (rank + 6 * np.sqrt(2 * rank)) * deviation**2
+    reach = noise_reach(rank) * deviation**2
     near = squares - np.square(directions(Y[:, sample_indices(n, _PROBES)]).T @ Y) < reach
     centre = directions(Y[:, near[np.argmax(near.sum(axis=1))]].sum(axis=1, keepdims=True))[:, 0]
     distances = squares - np.square(centre @ Y)
-    repeats = np.flatnonzero(distances < reach)
+    repeats = np.flatnonzero((distances < reach) & (squares > reach))
     surplus, others = np.zeros(n, dtype=bool), n - len(repeats)
     enough = len(repeats) > _BACKGROUND * n and others > _COLUMNS_PER_SOURCE * rank
     if enough and distances[repeats].mean() < rank * deviation**2:

@@ -10,6 +10,7 @@ from unicone._core import progress
 from unicone._core.arrays import Floats
 from unicone.factor.auto.likelihood import Cloud, Simplex, evidence, likeliest
 from unicone.factor.auto.mean_shift import draw_sample
+from unicone.factor.auto.outliers import noise_reach
 from unicone.factor.auto.prior import Prior
 from unicone.factor.auto.survey import Survey
 from unicone.factor.separable.extremes import smoothed_spa, smoothed_vca, snpa
@@ -63,12 +64,16 @@ class _Plane:
     def __init__(self, survey: Survey) -> None:
         self.deviation, self._rank, levels = survey.deviation, survey.rank, survey.levels
         self._Y = survey.coordinates / self.deviation
+        # A sample that holds nothing but noise has no place on the plane.
+        lit = (self._Y[0] > 0) & (np.square(self._Y[: survey.rank]).sum(axis=0) > noise_reach(survey.rank))
+        if survey.rank <= lit.sum() < len(lit):
+            self._Y, levels = self._Y[:, lit], levels[lit]
         Y = self._Y[: survey.rank]
         normal = np.linalg.lstsq(Y @ Y.T, Y @ (1 / levels), rcond=1e-15)[0]
         self.is_shaded = bool(np.mean((normal @ Y - 1 / levels) ** 2) > _SHADED * normal @ normal)
         # Dividing each sample by its own brightness disturbs the noise least on the plane across the mean.
         self._normal = np.eye(len(Y))[0] / np.abs(Y[0] * levels).mean() if self.is_shaded else normal
-        self._scales = np.maximum(self._normal @ Y, 1e-3 / levels) if self.is_shaded else 1 / levels
+        self._scales = np.maximum(self._normal @ Y, 1e-9 / levels) if self.is_shaded else 1 / levels
 
     def onto(self, vertices: Floats) -> Floats:
         heights = self._normal @ vertices[: self._rank]

@@ -18,6 +18,7 @@ from unicone.factor.weighted import checked_table
 _DEFAULT_MAX_RANK, _ENTRIES = 50, 1 << 18
 # Where the singular values fade, a component must carry this share of the variation that the first leaves.
 _SHARE_OF_VARIATION = 0.01
+_FADES = "the components fade with no clear end, and "
 
 
 @record
@@ -44,6 +45,8 @@ class RankEstimate:
         Whether that many fit the data to rounding error.
     varies : bool
         False if the samples are all the same but for noise.
+    fades : bool
+        Whether the components fade with no clear end, so that `rank` is only a guide.
     """
 
     rank: int
@@ -55,6 +58,7 @@ class RankEstimate:
     above_noise: int | None = None
     exact: bool = False
     varies: bool = True
+    fades: bool = False
 
 
 def estimate_rank(
@@ -108,7 +112,13 @@ def estimate_rank(
     errors = np.sqrt(np.maximum(1 - np.cumsum(shares[:shown]), 0))
     ranks = np.arange(1, shown + 1)
     evidence = ranks, errors, strengths[:shown], threshold, floor.above, floor.exact
-    return RankEstimate(rank, f"Rank {rank}: {reason}.", *evidence, varies=_varies(X, floor))
+    return RankEstimate(
+        rank,
+        f"Rank {rank}: {reason}.",
+        *evidence,
+        _varies(X, floor),
+        floor.above is None and rank != floor.cliff,
+    )
 
 
 def _varies(X: Matrix, floor: Floor) -> bool:
@@ -145,4 +155,10 @@ def _decided(floor: Floor, strengths: Floats) -> tuple[int, float, str]:
         return above, floor.edge or 0.0, "that many components stand above a flat floor of noise"
     if floor.cliff >= major:
         return after(floor.cliff, f"the next component is {drops[floor.cliff - 1]:.3g} times weaker")
-    return major, share, "the components fade with no clear end, and that many carry 1% of the variation each"
+    if np.sum(strengths[: len(Y)] ** 2) < 0.5 and len(Y) > 3:
+        # In text, even the leading components are a small part of the whole.
+        rest = strengths[1 : len(Y)]
+        return after(
+            int(np.argmax(np.linspace(rest[0], rest[-1], len(rest)) - rest)) + 1, _FADES + "slow down there"
+        )
+    return major, share, _FADES + "carry under 1% of the variation each from there"

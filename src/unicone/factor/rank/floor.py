@@ -9,6 +9,7 @@ from unicone._core import checks
 from unicone._core.arrays import Floats, Matrix
 from unicone._core.columns import combine, project, squared_norms, unit_of
 from unicone._core.records import record
+from unicone._core.sampling import sample_indices
 from unicone.factor import data
 from unicone.factor.auto.outliers import lone_columns, surplus_background
 from unicone.factor.compress import Compressed, compress
@@ -23,7 +24,10 @@ _UNEVEN = 1.5
 _FEWEST_FLAT = 3
 # Where no floor shows, this many directions stand for the components.
 _LEADING = 8
+_FILLED_SAMPLES = 3000
 _BALANCING_ROUNDS = 5
+# Counts are scant if under this share of them are not zero.
+_SCANT = 0.05
 #: Neither noise nor variation makes one singular value this many times the next.
 CLIFF = 3.0
 
@@ -58,7 +62,8 @@ def noise_floor(X: Matrix, noise: NoiseModel, most: int) -> Floor:
 
 def _filled(X: Matrix, noise: NoiseModel, most: int) -> tuple[Floor, Floats]:
     """What a fit of some rank fills in looks like that many components, so the rank grows while more show."""
-    table = WeightedTable(X, noise)
+    index = sample_indices(X.shape[1], _FILLED_SAMPLES)
+    table = WeightedTable(X[:, index], noise.columns(index))
     for rank in range(1, most + 1):
         even = evened(table, rank)
         floor = _of_even(even, most)
@@ -75,6 +80,10 @@ def _balanced_counts(X: Matrix, noise: NoiseModel, most: int) -> Matrix:
     counts = X.astype(np.float64) / noise.gain
     variances = counts + noise.dispersion * (counts.power(2) if checks.is_sparse(X) else counts**2)
     samples = np.ones(X.shape[1])
+    if (X.count_nonzero() if checks.is_sparse(X) else np.count_nonzero(X)) < _SCANT * X.shape[0] * X.shape[1]:
+        # Balanced, a rare word would be a direction of its own.
+        bands, samples = (sums + sums.mean() for sums in (variances.sum(axis=1), variances.sum(axis=0)))
+        return data.scaled(counts, np.sqrt(bands), np.sqrt(samples))
     for _ in range(_BALANCING_ROUNDS):
         bands = _positive(variances @ (1 / samples))
         samples = _positive((1 / bands) @ variances)
