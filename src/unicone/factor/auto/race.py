@@ -23,6 +23,8 @@ _SAME = 0.1
 _EFFORT = 60
 # Samples are shaded if they scatter about the nearest plane with this many times the variance of the noise.
 _SHADED = 5.0
+# A sample is rare if it has this many times the average leverage.
+_RARE = 6.0
 
 
 def best_simplex(survey: Survey, rng: np.random.Generator, hint: Floats | None = None) -> tuple[Floats, bool]:
@@ -83,4 +85,9 @@ class _Plane:
         sample = draw_sample(self._Y, self._rank, size, rng)
         Y, scales = self._Y[:, sample.index], self._scales[sample.index]
         weights = sample.counts / sample.counts.sum()
+        # The few samples of a rare component must together weigh enough to hold its vertex.
+        dimmed = Y[: self._rank] / np.maximum(scales / np.average(scales, weights=weights), 1)
+        leverages = np.sum(dimmed * (np.linalg.pinv(dimmed * weights @ dimmed.T) @ dimmed), axis=0)
+        weights *= np.maximum(leverages / (_RARE * self._rank), 1)
+        weights /= weights.sum()
         return Cloud(Y / scales, scales**2, weights, np.maximum(np.square(Y) @ weights - 1, 0))
