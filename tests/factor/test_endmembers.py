@@ -133,9 +133,9 @@ def test_topics_are_found_in_sparse_counts():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_uniform_background_does_not_pull_the_facets_in(seed):
-    pairs = np.array([np.eye(4)[[a, b]].mean(axis=0) for a in range(4) for b in range(a)]).T
-    H = np.hstack([pairs.repeat(60, axis=1), np.full((4, 5000), 0.25)])
-    assert angle(find_endmembers(add_noise(W_TRUE @ H, 0.03, seed), 4)) < 0.01
+    pairs = np.array([np.eye(5)[[a, b]].mean(axis=0) for a in range(5) for b in range(a)]).T
+    W, H = smooth_spectra(60, 5, seed), np.hstack([pairs.repeat(60, axis=1), np.full((5, 5000), 0.2)])
+    assert angle(find_endmembers(add_noise(W @ H, 0.03, seed), 5), W) < 0.01
 
 
 @pytest.mark.parametrize("seed", [0, 10])

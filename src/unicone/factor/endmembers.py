@@ -13,28 +13,31 @@ from unicone.factor import data
 from unicone.factor.auto.choice import among_purest, by_default
 from unicone.factor.auto.outliers import estimated_noise
 from unicone.factor.found import Endmembers, at_natural_brightness, from_minvol, notes_on
-from unicone.factor.metrics import divided
+from unicone.factor.metrics import divided, spectral_angles
 from unicone.factor.minvol import Normalization
 from unicone.factor.rank import estimate_rank
 from unicone.factor.separable.nmf import SEPARABLE_METHODS, separable_nmf
 from unicone.factor.volume import minvol_nmf
-from unicone.factor.weighted import as_peaks, checked_table, completed, weighted_nmf
-from unicone.factor.weighted.gaps import evened
-from unicone.factor.weighted.table import WeightedTable
+from unicone.factor.weighted import (
+    as_peaks,
+    checked_table,
+    completed,
+    varying_spectra,
+    weighted_nmf,
+    without_nearest,
+)
 from unicone.noise import NoiseKind, NoiseModel, checked_noise
 
 METHODS = ("auto", "minvol", *SEPARABLE_METHODS)
 
 _ASKED = "This method was asked for."
 _IMPLIED = "A target error or a penalty implies minimum volume."
-_WEIGHTED = "Each entry is weighted by its own noise, and the components are the smallest cone that fits."
+_WEIGHTED = "The components were fitted with each entry weighted by its own noise."
 _BESIDE_KNOWN = "The known components are held fixed, and the others make the smallest cone that fits."
 _PEAKS = (
     "In the order of the samples each component rises and falls once, so of the cones that fit equally well, "
     "the one with the most regular peaks was taken."
 )
-# Data with at least so many bands and samples may be an image.
-_IMAGE = (50, 1000)
 
 
 def find_endmembers(
@@ -154,22 +157,27 @@ def default_search(
     if noise.separable and not known.size:
         X = completed(X, rank, noise.on(X)) if data.has_gaps(X) else X
         return by_default(X, rank, noise, seed, hint)
-    if noise.entries is not None and not known.size and np.all(np.greater_equal(X.shape, _IMAGE)):
-        # Where materials vary by more than the uncertainties, the smallest cone is far too wide.
-        table = WeightedTable(X, noise)
-        bands, samples = table.scales
-        smooth = data.scaled(evened(table, rank), 1 / (bands * table.unit), 1 / samples)
-        if found := among_purest(smooth, rank, bands, seed, hint):
-            return found
-    fit = weighted_nmf(X, rank, noise.on(X), known=known, init=hint, sum_to_one=sum_to_one, seed=seed)
+    fixed, model = known.shape[1], noise.on(X)
+    # Where materials vary by more than the noise, the smallest cone is far too wide.
+    spectra = varying_spectra(X, rank, model) if fixed < rank else None
+    if spectra is not None and (found := among_purest(spectra, rank, np.ones(len(known)), seed, hint)):
+        W = np.hstack([known, without_nearest(found.W, known, rank)])
+        if fixed:
+            like = found.W[:, spectral_angles(known, found.W).argmin(axis=1)]
+            W[:, fixed:] *= _scale_of(known, like)
+        return replace(found, W=W)
+    fit = weighted_nmf(X, rank, model, known=known, init=hint, sum_to_one=sum_to_one, seed=seed)
     W = fit.W if sum_to_one else at_natural_brightness(fit.W, np.nan_to_num(fit.H))
-    if known.size and not sum_to_one:
-        # The others are put on the scale of the known ones, as far as those are used.
-        before, after = column_norms(known), column_norms(W[:, : known.shape[1]])
-        W = np.hstack([known, W[:, known.shape[1] :] * (float(np.median(divided(before, after))) or 1.0)])
-    reason, notes = _BESIDE_KNOWN if known.size else _WEIGHTED, notes_on(fit.convergence, 0.0)
+    if fixed and not sum_to_one:
+        W = np.hstack([known, W[:, fixed:] * _scale_of(known, W[:, :fixed])])
+    reason, notes = _BESIDE_KNOWN if fixed else _WEIGHTED, notes_on(fit.convergence, 0.0)
     refined = fit.noise if noise.gain else noise
     return Endmembers(W, "weighted", reason, convergence=fit.convergence, notes=notes, noise=refined)
+
+
+def _scale_of(known: Floats, natural: Floats) -> float:
+    """The factor from components at the data's brightness to the scale in which the known ones came."""
+    return float(np.median(divided(column_norms(known), column_norms(natural)))) or 1.0
 
 
 def _as_peaks(X: Matrix, found: Endmembers, noise: NoiseModel) -> Endmembers:

@@ -140,7 +140,7 @@ def _enclosing(
         return found
     X = X if len(survey.index) == X.shape[1] else X[:, survey.index]
     if not survey.tail.energy and (W := on_facets(found.W, X)) is not None:
-        return replace(found, W=W)
+        return replace(found, W=at_natural_brightness(W, nnls(W, X).H))
     is_costly = _HIGHEST_NEWTON < rank == exact_rank
     if is_costly and hint is not None:
         return found

@@ -29,13 +29,14 @@ def purest_columns(Y: Floats, rank: int, rng: np.random.Generator, hint: Floats 
     """Weights A >= 0, each row summing to one, such that the sources are the averages `X A'`.
 
     Y holds the columns of X in their leading singular coordinates. A `hint` holds sources that are known to
-    be good, and races fewer other starts.
+    be good, and one other start then races it.
     """
     with progress.task("Looking for pure samples"):
         sample, most = draw_sample(Y, rank, _RACE_COLUMNS, rng), max(1, _EFFORT // rank)
-        starts = list(islice(_starts(sample, rank), most if hint is None else min(most, 2)))
-        field = _race(sample, starts if hint is None else [directions(hint), *starts])
-        for _ in range(min(_FINALISTS, most // _FINALISTS + 1)):
+        field = _race(sample, list(islice(_starts(sample, rank), most if hint is None else 1)))
+        if hint is not None:
+            field, most = _ranked([shift(sample, directions(hint), _STEPS), *field]), 1
+        for _ in range(min(_FINALISTS, most // _FINALISTS + 1) if hint is None else 0):
             leader = field[0]
             field = _ranked(field + _race(sample, _exchanges(sample, leader.sources)[:most]))
             if _merged(field[0].sources, leader.sources):
