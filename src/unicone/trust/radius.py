@@ -24,7 +24,7 @@ def telling_sample(X: Matrix, W: Floats, most: int, seed: int) -> Ints:
     """So many samples at random, with the richest in each component lest a small target be missed."""
     if X.shape[1] <= most:
         return np.arange(X.shape[1])
-    coordinates = np.nan_to_num(project(np.linalg.pinv(directions(W), rcond=1e-9).T, X, unit_of(X)))
+    coordinates = np.nan_to_num(_coordinates(X, directions(W)))
     richest = np.argpartition(-coordinates, _RICHEST, axis=1)[:, :_RICHEST]
     return sample_indices(X.shape[1], most, including=richest.ravel(), seed=seed)
 
@@ -64,10 +64,14 @@ def spreads(X: Matrix, W: Floats, noise: NoiseModel, known: int, seed: int, n: i
     return np.sqrt(_OWN**2 * own + _OUTWARD**2 * outward + evenly * np.square(spectra))
 
 
+def _coordinates(X: Matrix, spectra: Floats) -> Floats:
+    return project(np.asarray(np.linalg.pinv(spectra, rcond=1e-9), np.float64).T, X, unit_of(X))
+
+
 def _shares(X: Matrix, spectra: Floats, noise: NoiseModel) -> Floats:
     """The coordinates of each sample on the spectra, over the sum of the positive ones."""
     X = completed(X, min(spectra.shape[1], *X.shape), noise.on(X)) if has_gaps(X) else X
-    coordinates = project(np.linalg.pinv(spectra, rcond=1e-9).T, X, unit_of(X))
+    coordinates = _coordinates(X, spectra)
     return coordinates / np.maximum(np.maximum(coordinates, 0).sum(axis=0), 1e-12)
 
 

@@ -34,7 +34,8 @@ def best_simplex(survey: Survey, rng: np.random.Generator, hint: Floats | None =
     """
     plane = _Plane(survey)
     with progress.task("Fitting the components"):
-        cloud, field = plane.cloud(_RACE[1], rng), []
+        cloud = plane.cloud(_RACE[1], rng)
+        field: list[tuple[float, int, Simplex]] = []
         starts, most = _starts(cloud, survey.rank, rng), max(2, _EFFORT // survey.rank)
         for start in islice(starts, most) if hint is None else chain([plane.onto(hint)], islice(starts, 1)):
             simplex = likeliest(cloud, Simplex(start, Prior.vague(survey.rank)), _RACE[0])

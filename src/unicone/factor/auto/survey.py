@@ -41,7 +41,8 @@ class Survey:
 
     @property
     def tail(self) -> Tail:
-        return Tail.of(self.compressed.energies, self.compressed.total, *self.even.shape, self.rank)
+        m, n = self.even.shape
+        return Tail.of(self.compressed.energies, self.compressed.total, m, n, self.rank)
 
     @property
     def deviation(self) -> float:
