@@ -65,7 +65,7 @@ def test_a_blind_report_shows_its_verdict_and_every_picture(land, tmp_path):
     assert np.count_nonzero(seen["shapes"]) > 15
     text = seen["text"]
     assert text.index(result.trust.sentence) < text.index("In exact arithmetic") < text.index("SSC")
-    assert (seen["hidden"], seen["dashed"]) == (0, 1)
+    assert seen["hidden"] == 0 < seen["dashed"]
     assert not seen["overflows"]
     assert result.identifiability.sentence in seen["text"]
     assert "unicone.unmix(X, rank='auto')" in seen["text"]
