@@ -125,7 +125,7 @@ def test_an_empty_band_is_dropped_and_masks_nothing(land, filler, small_tiles):
 
 
 def test_a_row_of_zero_counts_is_data():
-    result = unmix(np.array([[4, 1], [0, 0]]), library=np.array([[1.0], [1.0]]))
+    result = unmix(np.array([[4, 1], [0, 0]]), library=np.array([[1.0], [1.0]]), shortlist=False)
     np.testing.assert_allclose(result.H, [[2, 0.5]])
 
 

@@ -21,7 +21,10 @@ def absence_factors(W: Floats, X: Floats, noise: NoiseModel, gaussian: Likelihoo
     samples, allowed = np.repeat(np.arange(n), r + 1), (held.T[:, None] ^ flips).reshape(-1, r)
     grams, correlations = leastsq.weighted_grams(gaussian.A, gaussian.V), gaussian.correlations()[samples]
     H = leastsq.nnls_grams(grams[:, samples], np.where(allowed, correlations, 0.0).T.copy()).T * allowed
-    exact = checked_loss(W, X, noise, False).fitter(slice(None))(samples, allowed, None).roots ** 2
+    exact = (
+        checked_loss(W, X, noise, False).fitter(slice(None))(samples, allowed, np.ascontiguousarray(H)).roots
+        ** 2
+    )
     losses = []
     for costs in (np.minimum(exact, 1e12), -(H * correlations).sum(axis=1)):
         changes = (costs.reshape(n, -1)[:, 1:] - costs[:: r + 1, None]).T

@@ -20,7 +20,7 @@ from unicone.noise import NoiseModel
 _BLOCK = 1 << 18
 _SURE = 0.9
 # The sweeps over all the samples, and the fewest and most for each.
-_VISITS, _SWEEPS = 40_000, (15, 2000)
+_VISITS, _SWEEPS = 25_000, (15, 2000)
 # Samples left in doubt share as many sweeps again, and each gets at most this many times its first.
 _LONGER = 8
 
@@ -104,6 +104,8 @@ def _infer(learnt: Learnt, part: Part, groups: Floats, pooled: Floats | None, fo
     sums = np.pad(groups, ((0, 0), (0, W.shape[1] - r)))
     states, absent = prior.states(best), np.ones(best.shape)
     sweeps = int(np.clip(_VISITS // learnt.population, *_SWEEPS))
+    # Under misfit many components are alike, and the walk takes longer to pass between them.
+    sweeps = sweeps if learnt.misfit is None else min(2 * sweeps, _SWEEPS[1])
     if rehearsed := counted or learnt.everyone:
         first = posterior(likelihood, prior, states, max(sweeps // 4, _SWEEPS[0]), fresh=True)
         states, absent = first.states, prior.leaving_out(first.presence) if learnt.everyone else absent

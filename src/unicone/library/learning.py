@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from unicone._core.arrays import Floats, Ints, Matrix
-from unicone._core.columns import dense_columns
+from unicone._core.columns import dense_columns, unit_of
 from unicone._core.records import record
 from unicone._core.sampling import sample_indices
 from unicone.library.findings import Lookalike
 from unicone.library.likelihood import Misfit, fitted, judged, without_gaps
 from unicone.library.prior import Prior
+from unicone.library.residuals import presumed_noise
 from unicone.library.shortlist import Search
 from unicone.library.start import FEW_SAMPLES, start_from
 from unicone.noise import NoiseModel
@@ -62,10 +63,12 @@ class Learner:
         some = sample_indices(X.shape[1], min(_MOST_SAMPLES, max(FEW_SAMPLES, _MOST_ENTRIES // len(W))))
         X = np.ascontiguousarray(dense_columns(X, some))
         self.population, self.entries = max(population, len(some)), W.shape[1]
-        noise = None if noise is None else noise.columns(some)
-        start = start_from(W, X, noise)
+        noise = presumed_noise(W, X) if noise is None else noise.columns(some)
+        # The squares of a library in far other units than the data would overflow.
+        factor = unit_of(X) / unit_of(W)
+        start = start_from(W * factor, X, noise)
         self.noise, self.misfit, self.exact, self.most = start.noise, start.misfit, start.exact, start.most
-        self.library, self.W, self.unit = W, start.W * start.unit, start.unit
+        self.library, self.W, self.unit = W, start.W * start.unit, start.unit * factor
         self.X, self.noises = np.zeros((len(W), 0)), list[NoiseModel]()
         self.rarity = np.zeros(0)
         self.search = self._searched(X, self.noise, 1.0, start.members, None)

@@ -23,8 +23,11 @@ _WIDTH = 1 / 3
 _WITH, _WITHOUT = (0.002, 0.3), 0.5
 _USUAL, _SPREAD, _LAW_WORTH, _SHAPE_WORTH = 0.15, 1.3, 3.0, 20.0
 _STRAY = 1e-4
-# The least deviation of the sum.
-_STEADIEST = 1e-3
+# Under misfit: the components that a sample is expected to hold, the factor on what the law is worth (squared
+# for the shape), and the least deviation of the sum.
+_HELD, _CAUTION, _ROUGHLY_STEADY = 3.5, 7.0, 0.05
+# With fewer samples than this the sum is left free.
+_FEWEST = 5
 _STEPS = 8
 # The scales of the amounts that a component may have if it occurs at all.
 _SCALES = 0.5 * 4.0 ** np.arange(-3, 1)
@@ -35,7 +38,8 @@ class Prior:
     """`counts[i, k]` is how many of the `samples` hold component i in an amount near `amounts[k]`.
 
     `occurrences` counts the same by component, with each sample weighed by how many it stands for. The sum is
-    near `brightness`, and `spreads` are the weights of its `deviations`.
+    near `brightness`, and `spreads` are the weights of its `deviations`, from `steadiest` up. `imagined`
+    samples, with a component and without, are added to the real ones.
     """
 
     amounts: Floats
@@ -45,7 +49,9 @@ class Prior:
     samples: float
     brightness: float
     spreads: Floats
-    imagined: float = 0.1
+    imagined: tuple[float, float] = (0.1, _WITHOUT)
+    caution: float = 1.0
+    steadiest: float = 1e-3
 
     @classmethod
     def blank(cls, components: int, faintest: float, sums: Floats) -> "Prior":
@@ -53,6 +59,7 @@ class Prior:
         top, brightness = 4 * max(float(sums.max()), 1.0), float(np.median(sums)) or 1.0
         octaves = min(max(math.ceil(math.log2(top / faintest)), LANES - 1), _MOST_OCTAVES)
         amounts, counts = top * 2.0 ** np.arange(1 - octaves, 1), np.zeros((components, octaves))
+        spreads = np.full(octaves, 1 / octaves) if len(sums) >= _FEWEST else np.eye(octaves)[-1]
         return cls(
             amounts,
             counts,
@@ -60,13 +67,13 @@ class Prior:
             np.zeros(components),
             1.0,
             brightness,
-            np.full(octaves, 1 / octaves),
+            spreads,
         )
 
     @property
     def deviations(self) -> Floats:
         """The last leaves the sum free."""
-        return np.geomspace(_STEADIEST, 16 * self.amounts[-1], len(self.amounts))
+        return np.geomspace(self.steadiest, 16 * self.amounts[-1], len(self.amounts))
 
     @property
     def spread(self) -> float:
@@ -79,13 +86,20 @@ class Prior:
     def frequencies(self, own: Any = None) -> Floats:
         """The chance that a sample holds each component. `own` is its part in the counts, to leave out."""
         if own is None:
-            return (self.occurrences + self.imagined) / (self.samples + self.imagined + _WITHOUT)
+            return (self.occurrences + self.imagined[0]) / (self.samples + sum(self.imagined))
         others = np.clip(self.occurrences - own, 0.0, self.samples - 1)
-        return (others + self.imagined) / (self.samples - 1 + self.imagined + _WITHOUT)
+        return (others + self.imagined[0]) / (self.samples - 1 + sum(self.imagined))
 
     def priced(self, price: float) -> "Prior":
         """With these log odds against a component that no other sample holds."""
-        return replace(self, imagined=float(np.clip(_WITHOUT * math.exp(-price), *_WITH)))
+        return replace(self, imagined=(float(np.clip(_WITHOUT * math.exp(-price), *_WITH)), _WITHOUT))
+
+    def wary(self) -> "Prior":
+        """For a library that is only roughly right. Its errors repeat from sample to sample, and would
+        pass for a law, so each part of the prior takes more samples to move.
+        """
+        without = max(len(self.counts) / _HELD - 1, _WITHOUT)
+        return replace(self, imagined=(1.0, without), caution=_CAUTION, steadiest=_ROUGHLY_STEADY)
 
     def leaving_out(self, own: Floats) -> Floats:
         """The factor on the odds of absence that takes each sample's `own` presence out of the counts."""
@@ -95,12 +109,13 @@ class Prior:
     def shapes(self) -> Floats:
         """The weights of each component's amounts: the counts, smoothed toward a law fitted to them."""
         logs, seen = np.log(self.amounts), self.counts.sum(axis=1, keepdims=True)
-        worth = seen + _LAW_WORTH
-        squares = (logs - ((self.counts @ logs)[:, None] + _LAW_WORTH * np.log(_USUAL)) / worth) ** 2
-        variances = ((squares * self.counts).sum(axis=1, keepdims=True) + _LAW_WORTH * _SPREAD**2) / worth
+        before = _LAW_WORTH * self.caution
+        worth = seen + before
+        squares = (logs - ((self.counts @ logs)[:, None] + before * np.log(_USUAL)) / worth) ** 2
+        variances = ((squares * self.counts).sum(axis=1, keepdims=True) + before * _SPREAD**2) / worth
         law = (1 + squares / (variances * (worth + 1))) ** (-worth / 2 - 1)
         law = law / law.sum(axis=1, keepdims=True) + _STRAY
-        shapes = self.counts + _SHAPE_WORTH * law
+        shapes = self.counts + _SHAPE_WORTH * self.caution**2 * law
         # Amounts too faint to tell from absence cannot be learnt. Their density is at most that of the
         # faintest that can be.
         visible = np.minimum(np.searchsorted(self.amounts, self.resolutions), len(logs) - 1)[:, None]
@@ -156,7 +171,7 @@ class Prior:
             prior = replace(
                 prior, counts=counts, occurrences=own.sum(axis=0), samples=float(stands_for.sum())
             )
-        return prior if len(chances) < 3 else prior._with_sums(factors[:, -1, 1:], *sums)
+        return prior if len(chances) < _FEWEST else prior._with_sums(factors[:, -1, 1:], *sums)
 
     def _with_sums(self, chances: Floats, means: Floats, variances: Floats) -> "Prior":
         order = np.argsort(means, kind="stable")

@@ -9,23 +9,33 @@ from unicone._core.arrays import Floats
 from unicone._core.columns import unit_of
 from unicone.library.likelihood import Likelihood, fitted
 from unicone.library.naming import angles_between
-from unicone.noise import NoiseModel, noise_from_residuals
+from unicone.noise import NoiseModel, nnls, noise_from_residuals
 
 # Relative to the data: the least noise that is assumed, and the noise if no residual is left to show it.
 _LEAST_NOISE, _UNSEEN_NOISE = 1e-6, 0.01
+_GLANCE = 20
 
 
 def library_noise(W: Floats, X: Floats, given: NoiseModel | None) -> tuple[NoiseModel, Floats]:
     """The noise of a few samples, and their H under it. Given counts get their dispersion fitted."""
+    given = given or presumed_noise(W, X)
     H = fitted(W, X, given or NoiseModel(unit_of(X)))[1]
     noise = given or _estimated(W, X, H)
     if noise.gain and not (given and given.dispersion):
         for _ in range(2):
             H = fitted(W, X, noise)[1]
-            noise = replace(noise_from_residuals(X, W, H, noise), estimated=given is None)
+            noise = replace(noise_from_residuals(X, W, H, noise), estimated=given is None or given.estimated)
     elif given is None and noise.kind != "white":
         H = fitted(W, X, noise)[1]
     return noise, H
+
+
+def presumed_noise(W: Floats, X: Floats) -> NoiseModel | None:
+    """Whole numbers against a library of distributions are counts, even where their noise is unclear."""
+    if np.abs(W.sum(axis=0) - 1).max() > 0.05 or min(np.nanmin(X), W.min()) < 0 or np.nan_to_num(X % 1).any():
+        return None
+    exact = nnls(W, X[:, :_GLANCE]).relative_error < _LEAST_NOISE
+    return None if exact else replace(NoiseModel.counts(), estimated=True)
 
 
 def floored(noise: NoiseModel, X: Floats) -> NoiseModel:
@@ -63,10 +73,6 @@ def evening(A: Floats, share: float) -> Floats:
 
 def _estimated(W: Floats, X: Floats, H: Floats) -> NoiseModel:
     (m, r), noise = W.shape, noise_from_residuals(X, W, H)
-    # Whole numbers against a library of distributions are counts, even if their noise is unclear.
-    whole = min(np.nanmin(X), W.min()) >= 0 and not np.nan_to_num(X % 1).any()
-    if whole and np.abs(W.sum(axis=0) - 1).max() < 0.05 and noise.deviation > 0.1:
-        return replace(NoiseModel.counts(), estimated=True)
     if noise.gain or r <= m or np.median(np.count_nonzero(H, axis=0)) < m - 1:
         return noise
     # With more components than bands, a perfect fit says nothing of the noise.

@@ -17,7 +17,7 @@ from unicone.noise import NoiseModel
 
 _MOST_TURNS, _LAST_ROUNDS, _AT_ONCE = 12, 3, 4
 # The sweeps of a lesson, over all its samples, and the fewest and most for each.
-_VISITS, _SWEEPS = 5000, (10, 200)
+_VISITS, _SWEEPS = 3000, (10, 200)
 # In nats: what a change must gain beyond its price, so that the search does not go back and forth.
 _MARGIN = 1.0
 # Changes to components that are correlated above this are made one at a time.
@@ -47,13 +47,16 @@ class Search:
         H = self.plain.components(members).least_squares()
         self._weigh(H)
         self.prior = prior or self._blank(H)
+        if self.misfit is not None:
+            self.prior = self.prior.wary()
         self.states = self.prior.states(H)
-        self.learn(2 if prior else 3)
+        self.learn(2 if prior or self.misfit else 3)
 
     def run(self, most: int) -> None:
         """Changes the list, which may have `most` members, until no change pays."""
         left = np.zeros(self.W.shape[1], int)
-        for _ in range(_MOST_TURNS):
+        # Under misfit some change always seems to pay, and none makes the list right: only the rare come in.
+        for _ in range(_MOST_TURNS if self.misfit is None else int((self.rarity < 1).any())):
             threads.checkpoint()
             self.rivals = self._rivals()
             members, sources = self._changes(self.rivals, most, left < 2)
@@ -64,7 +67,7 @@ class Search:
             self.learn(2)
         else:
             self.rivals = self._rivals()
-        self.learn(_LAST_ROUNDS)
+        self.learn(_LAST_ROUNDS if self.misfit is None else 1)
 
     def learn(self, rounds: int) -> None:
         for _ in range(rounds):
@@ -88,7 +91,8 @@ class Search:
             self.prior = self.prior.refitted(
                 found.chances, absent, found.sums, self.rarity, _resolutions(found)
             )
-            self.prior = self.prior.priced(self.price())
+            if self.misfit is None:
+                self.prior = self.prior.priced(self.price())
             self.states, self.own = found.states, found.presence * self.rarity
             if self.noise.gain:
                 self._weigh(found.means)

@@ -18,6 +18,8 @@ _INSIDE = 1e-12
 # Noise's strongest direction may pass the Marchenko-Pastur edge by this factor in energy.
 _SLACK = 1.15
 _PUREST = 20
+# In radians: an entry this near to what is in the data is that material.
+_SLIGHT = 0.01
 
 
 @record
@@ -43,7 +45,7 @@ def span_of(A: Floats, Y: Floats) -> Span:
         # since all the samples fix a direction far better than one does.
         rays = lacking - known @ (known.T @ lacking)
         rays /= np.linalg.norm(np.linalg.lstsq(directions, rays, rcond=None)[0], axis=0)
-        if not search.library_holds(fewer, rays):
+        if not search.library_holds(fewer, rays) and not search.library_nearly_holds(fewer, directions):
             # A few things are lacking only if that is the plain account: one component to a direction,
             # and none negative. Otherwise the library is imperfect throughout.
             few = lacking.shape[1] <= min(_MOST_LACKING, len(fewer))
@@ -125,6 +127,14 @@ class _Search:
         Q = self.basis(members)
         errors = leastsq.nnls(self.A - Q @ (Q.T @ self.A), rays).squared_errors
         return bool(errors.max() < _SLACK * len(Q) + 3 * math.sqrt(2 * len(Q)))
+
+    def library_nearly_holds(self, members: list[int], directions: Floats) -> bool:
+        """Whether entries would give these directions, but for the slight errors of any measured one."""
+        Q, free = self.basis(members), np.linalg.qr(directions)[0]
+        beyond = np.square(self.A - Q @ (Q.T @ self.A)).sum(axis=0)
+        left = beyond - np.square(free.T @ self.A).sum(axis=0)
+        near = free.T @ self.A[:, (left < np.minimum(_SLIGHT**2, beyond / 20)) & (beyond > _INSIDE)]
+        return bool(near.size and np.linalg.matrix_rank(near, 0.1 * np.abs(near).max()) == free.shape[1])
 
     def _duals(self, members: list[int]) -> tuple[Floats, Floats]:
         """A basis of the span, and the unit direction that each member alone adds to it."""

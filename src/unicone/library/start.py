@@ -8,7 +8,7 @@ import numpy as np
 from unicone._core.arrays import Floats, Ints
 from unicone._core.records import record
 from unicone._core.sampling import sample_indices
-from unicone.library.likelihood import Likelihood, Misfit, most_used, without_gaps
+from unicone.library.likelihood import Likelihood, Misfit, fitted, most_used, without_gaps
 from unicone.library.residuals import evening, floored, library_noise, smoothness
 from unicone.library.span import span_of
 from unicone.noise import NoiseModel, estimate_noise
@@ -19,6 +19,8 @@ FEW_SAMPLES = 200
 _ENOUGH_SAMPLES, _ENOUGH_BANDS = 30, 16
 # Residuals are misfit if this many bands say no more than one, or they have this many times the variance.
 _POOR = 2.0
+# A sample is wild with this many times the typical chi-square.
+_WILD = 2.0
 # The samples times the cube of the list's length. Measured scenes always have use for more components, so
 # under misfit the data sets no limit.
 _AFFORDABLE = 4e7
@@ -41,6 +43,20 @@ class Start:
 
 
 def start_from(W: Floats, X: Floats, given: NoiseModel | None) -> Start:
+    start = _start(W, X, given)
+    if start.misfit is not None and X.shape[1] >= FEW_SAMPLES:
+        # A few wild samples are no reason to doubt the library in the others.
+        likelihood, H = fitted(W[:, start.members], X, start.noise)
+        left = likelihood.chi_square(H)
+        tame = np.flatnonzero(left < _WILD * np.median(left))
+        if 0.9 * X.shape[1] < len(tame) < X.shape[1]:
+            again = _start(W, X[:, tame], given and given.columns(tame))
+            if again.misfit is None:
+                return again if given is None or given.gain else replace(again, noise=start.noise)
+    return start
+
+
+def _start(W: Floats, X: Floats, given: NoiseModel | None) -> Start:
     (m, n), few = X.shape, sample_indices(X.shape[1], FEW_SAMPLES)
     found, H = library_noise(W, X[:, few], given and given.columns(few))
     found = given if given is not None and not given.gain else found

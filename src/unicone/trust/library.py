@@ -17,15 +17,16 @@ _NAMED = 3
 def library_trust(findings: Findings, names: Sequence[str], samples: int, doubt: float) -> Trust:
     """`doubt` is the sum of the abundances' deviations over that of the abundances."""
     order = [i for i in np.argsort(-findings.share, kind="stable") if findings.share[i] > 0]
-    present = [int(findings.shortlist[i]) for i in order]
+    stand_ins = {other.of: other.component for other in reversed(findings.lookalikes)}
+    likely = [i for i in order if findings.probability[i] >= 0.5 or findings.shortlist[i] in stand_ins]
+    present = [int(findings.shortlist[i]) for i in likely]
     weak = [
         int(findings.shortlist[i])
         for i in order
         if findings.probability[i] < _SURE and findings.share[i] >= _MATTERS
     ]
-    stand_ins = {other.of: other.component for other in reversed(findings.lookalikes)}
     unexplained, doubts = len(findings.unexplained), []
-    if not any(findings.probability[i] >= 0.5 or findings.shortlist[i] in stand_ins for i in order):
+    if not present:
         sentence = "None of the library's components can be told from noise in this data."
         return _trust(Grade.UNSUPPORTED, sentence, present, 0)
     if unexplained:

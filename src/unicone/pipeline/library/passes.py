@@ -149,6 +149,7 @@ def _infer(
     for values in (found.H, found.presence, found.deviations, found.group_deviations):
         values[:, masked] = np.nan
     residuals = checked_loss(W, X, noise, False).plain_norms(found.H)[0]
+    residuals[masked] = np.nan
     if noise.kind == "white":
         chi_squares = np.square(residuals / noise.deviation)
         gap = float(np.nansum(chi_squares - best.chi_squares)) * noise.deviation * noise.deviation
