@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from benchmarks import table
@@ -27,10 +28,11 @@ def discover() -> list[str]:
 
 def run_here(name: str) -> None:
     suite, function = name.split(".")
-    rows = []
+    rows, start = [], time.perf_counter()
     for row in getattr(importlib.import_module(f"benchmarks.suites.{suite}"), f"bench_{function}")():
         rows.append(table.cells(row))
         print(" | ".join(rows[-1]), flush=True)
+    print(f"{name} took {time.perf_counter() - start:.0f} s", flush=True)
     RESULTS.mkdir(exist_ok=True)
     (RESULTS / f"{name}.json").write_text(json.dumps(rows), encoding="utf-8")
 

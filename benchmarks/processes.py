@@ -14,7 +14,9 @@ UNICONE = str(Path(sys.executable).with_name("unicone"))
 
 def command(*words: object, repeats: int = 3, environment: dict[str, str] | None = None) -> Timing:
     """The best of some runs, with its peak resident memory. The value is all that it printed."""
-    runs = [_once([str(word) for word in words], os.environ | (environment or {})) for _ in range(repeats)]
+    # An installed package has its bytecode, as the peers have.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | (environment or {})
+    runs = [_once([str(word) for word in words], environment) for _ in range(repeats)]
     return min(runs, key=lambda run: run.seconds)
 
 

@@ -15,6 +15,8 @@ from unicone.synthetic import add_noise, smooth_spectra, sparse_abundances
 
 JASPER = SHARED / "data/jasper/jasperRidge2_R198.mat"
 JOBS = {
+    "Jasper, defaults": [JASPER, "--rank", 4],
+    "breast catalogue, defaults": [SHARED / "data/mutational/pcawg_breast_sbs.csv", "--rank", 6],
     "Jasper, minimum volume": [JASPER, "--rank", 4, "--method", "minvol", "--target-error", 0.05],
     "Jasper, library, budget": [
         JASPER,
@@ -58,9 +60,9 @@ def bench_first_run():
             )
         yield Row(f"unicone {call}", f"{case}, with the report", later)
         compiling = Timing(first.seconds - later.seconds)
-        met = compiling.seconds <= 15 and "compiling" in first.value and "compiling" not in later.value
+        met = compiling.seconds <= 10 and "compiling" in first.value and "compiling" not in later.value
         yield Row(
-            f"unicone {call}", f"{case}, compiling on the first run", compiling, target="15 s, once", met=met
+            f"unicone {call}", f"{case}, compiling on the first run", compiling, target="10 s, once", met=met
         )
 
 
@@ -73,7 +75,7 @@ def bench_interruption():
             np.save(f"{folder}/{name}.npy", array)
         for line in (
             "check H.npy",
-            "unmix X.npy --library W.npy --max-per-pixel 8 --node-limit 100000000",
+            "unmix X.npy --library W.npy --no-shortlist --max-per-pixel 8 --node-limit 100000000",
             "unmix X.npy --rank 60 --method minvol",
         ):
             delay = Timing(max(_delay(line, folder, wait) for wait in (3, 5.5, 8)))

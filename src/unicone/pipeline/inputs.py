@@ -2,6 +2,7 @@
 
 import dataclasses
 import numbers
+import os
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,8 @@ def _read_noise(data: Any, settings: Settings) -> tuple[Any, tuple[str, ...]]:
     noise = settings.noise
     if isinstance(noise, str) and noise.lower() == "counts":
         return "counts", ()
+    if isinstance(noise, str) and noise.isalpha() and not os.path.exists(noise):
+        raise InputError(f"`noise` must be a number, a file or 'counts', not {noise!r}")
     if noise is None or isinstance(noise, NoiseModel | numbers.Number) or getattr(noise, "shape", 0) == ():
         return noise, ()
     if isinstance(noise, np.ndarray) and data.ndim == 2 and noise.shape == (1, data.shape[1]):
