@@ -88,6 +88,24 @@ def sweep(family, count, seed, *, most=100_000):
         yield f"{family}, r={rank}, n={n}, {snr} dB", mixture(family, rank, n, snr, [*key, 1])
 
 
+def is_detectable(scene):
+    """Whether the weakest direction of the mixtures is stronger than their variation, and shows in the noise.
+
+    Under the limit of Baik, Ben Arous and Peche, (mn)^(1/4) deviations, singular values show no trace of it.
+    The factor of two is the margin that a test needs.
+    """
+    mean = scene.W @ scene.H
+    if np.array_equal(scene.X, scene.X.round()):
+        return True
+    deviations = (scene.X - mean).std(axis=1, keepdims=True)
+    even, rest = mean / deviations, (scene.X - mean) / deviations
+    weakest, strongest = (
+        np.linalg.eigvalsh(even @ even.T)[-scene.W.shape[1]],
+        np.linalg.eigvalsh(rest @ rest.T)[-1],
+    )
+    return bool(weakest > max(2 * np.sqrt(mean.size), strongest - (np.sqrt(mean.shape).sum()) ** 2))
+
+
 def standard(name, seed, snr=30):
     """DC1 or Sim2, with a draw of white noise."""
     if name == "Sim2":

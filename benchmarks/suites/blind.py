@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from sklearn.decomposition import NMF
 
-from benchmarks import scenes
+from benchmarks import mixtures, scenes
 from benchmarks.harness import THREADS, Row, measure, versus
 from unicone import nnls
 from unicone.factor import (
@@ -47,8 +47,8 @@ def accuracy(scene, W):
 def bench_accuracy():
     cases = [
         ("Samson, r=3", scenes.samson(), 0.025),
-        ("Jasper, r=4", scenes.jasper(), 0.05),
-        ("Urban subsample, r=4", scenes.urban(4), 0.06),
+        ("Jasper, r=4", scenes.jasper(), 0.031),
+        ("Urban subsample, r=4", scenes.urban(4), 0.05),
         ("Urban subsample, r=6", scenes.urban(6), None),
         ("Cuprite crop, r=12", scenes.cuprite(), None),
         ("no pure pixels, no noise, r=5", generated(10_000, purity=0.8, noise=0), 1e-6),
@@ -63,6 +63,34 @@ def bench_accuracy():
         note = f"{ours.value.method}: {note}; peer {accuracy(scene, peer.value)[0]:.3g} rad"
         target, met = ("", None) if limit is None else (f"{limit:g} rad", angle <= limit)
         yield Row("find_endmembers", case, ours, PEER, peer, target, met, note)
+
+
+def bench_standard():
+    for name, limit in (("DC1", 0.01), ("Sim2", 0.02)):
+        draws = [mixtures.standard(name, seed) for seed in range(100, 106)]
+        rank, angles = draws[0].W.shape[1], {}
+        for method in ("auto", "minvol"):
+            fits = [find_endmembers(draw.X, rank, method=method, n_jobs=THREADS).W for draw in draws]
+            angles[method] = [compare_factors(W, draws[0].W).mean_angle for W in fits]
+        ours = measure(partial(find_endmembers, draws[0].X, rank, n_jobs=THREADS))
+        peer = measure(partial(default_nmf, np.maximum(draws[0].X, 0), rank), once=True)
+        worst = max(angles["auto"])
+        note = f"worst of six draws {worst:.4f} rad; method='minvol' {max(angles['minvol']):.4f}"
+        yield Row(
+            "find_endmembers", f"{name}, 30 dB", ours, PEER, peer, f"{limit:g} rad", worst <= limit, note
+        )
+
+
+def bench_exact():
+    rng = np.random.default_rng(77)
+    tables = {
+        "100 x 1,000 of rank 30, sparse H": (rng.random((100, 30)) @ sparse_abundances(30, 1000, 5), 30),
+        "40 x 300 of rank 28, at rank 30": (rng.random((40, 28)) @ rng.random((28, 300)), 30),
+    }
+    for case, (X, rank) in tables.items():
+        ours = measure(partial(find_endmembers, X, rank, n_jobs=THREADS), once=True)
+        note = f"error {nnls(ours.value.W, X).relative_error:.1e}"
+        yield Row("find_endmembers", f"exact {case}", ours, target="10 s", met=ours.seconds < 10, note=note)
 
 
 def bench_sizes():
@@ -104,6 +132,17 @@ def bench_text():
 
 def bench_rank():
     known = {"Samson": scenes.samson(), "Jasper": scenes.jasper(), "Urban subsample": scenes.urban(4)}
-    for case, scene in known.items():
+    for case, scene in (known | {"Cuprite crop": scenes.cuprite()}).items():
         ours = measure(partial(estimate_rank, scene.X, n_jobs=THREADS))
         yield Row("estimate_rank", case, ours, note=f"rank {ours.value.rank}; reference {scene.W.shape[1]}")
+    exact, visible = [], []
+    for family in mixtures.CALIBRATION + mixtures.FRESH:
+        for _, scene in mixtures.sweep(family, 10, 1000, most=30_000):
+            exact.append(estimate_rank(scene.X, n_jobs=THREADS).rank == scene.W.shape[1])
+            visible.append(mixtures.is_detectable(scene))
+    for case, flags in (
+        ("all", np.array(exact)),
+        ("weakest direction above the noise", np.array(exact)[visible]),
+    ):
+        note = f"exact in {flags.mean():.0%} of {len(flags)}"
+        yield Row("estimate_rank", f"generated: {case}", target="90%", met=flags.mean() >= 0.9, note=note)

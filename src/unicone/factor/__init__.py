@@ -1,5 +1,6 @@
 """Blind factorization: separable and minimum-volume NMF, the choice between them, and the choice of rank."""
 
+from unicone.factor.auto.mean_shift import NEARLY_PURE
 from unicone.factor.data import has_gaps
 from unicone.factor.endmembers import METHODS, default_search, find_endmembers
 from unicone.factor.found import Endmembers
@@ -13,6 +14,7 @@ from unicone.factor.weighted import ProfileIntervals, bootstrap_profiles, checke
 
 __all__ = [
     "METHODS",
+    "NEARLY_PURE",
     "SEPARABLE_METHODS",
     "Comparison",
     "Convergence",

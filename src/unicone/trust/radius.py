@@ -6,15 +6,13 @@ from unicone._core import threads
 from unicone._core.arrays import Floats, Ints, Matrix
 from unicone._core.columns import column_norms, extent, project, unit_of
 from unicone._core.sampling import sample_indices
-from unicone.factor import completed, default_search, directions, has_gaps
+from unicone.factor import NEARLY_PURE, completed, default_search, directions, has_gaps
 from unicone.noise import NoiseModel
 
 # The refits see this many samples at random, and this many of the richest in each component.
 _SAMPLES, _RICHEST = 3000, 30
 # The share of the samples, those nearest the facets, that one refit goes without.
 _OUTERMOST = 0.25
-# A sample is nearly pure from this share on.
-_NEARLY_PURE = 0.8
 # A radius is the root of the sum of squares of these multiples: of the component's largest move within the
 # span of W, the median of those, its move out of the span, and the scatter of its nearly pure samples.
 _OWN, _SHARED, _OUTWARD, _SCATTER = 1.9, 1.0, 1.5, 1.2
@@ -79,7 +77,7 @@ def _scatter(shares: Floats, spectra: Floats) -> Floats:
     """The median angle from each component to its nearly pure samples."""
     points = directions(np.linalg.qr(spectra, mode="r") @ np.hstack([np.eye(len(shares)), shares]))
     vertices, points = points[:, : len(shares)], points[:, len(shares) :]
-    pure = shares >= np.minimum(_NEARLY_PURE, shares.max(axis=1, keepdims=True))
+    pure = shares >= np.minimum(NEARLY_PURE, shares.max(axis=1, keepdims=True))
     return np.array(
         [np.median(column_norms(points[:, own] - vertices[:, [k]])) for k, own in enumerate(pure)]
     )

@@ -14,7 +14,7 @@ from unicone.factor.metrics import directions, divided
 from unicone.leastsq import nnls_gram
 
 # A column starts to count for a source at the first share of its abundance, and counts fully at the second.
-_NEARLY_PURE, _PURE = 0.8, 0.9
+NEARLY_PURE, _PURE = 0.8, 0.9
 # In the misfit, the weight of the squared distance to the nearest source beside that to the cone.
 _NEARNESS = 0.03
 _SETTLED_RADIANS = 3e-4
@@ -85,7 +85,7 @@ def _middle(values: Floats) -> float:
 
 def _membership(H: Floats, distances: Floats) -> Floats:
     purity = divided(H, H.sum(axis=0))
-    membership = np.clip((purity - _NEARLY_PURE) / (_PURE - _NEARLY_PURE), 0, 1)
+    membership = np.clip((purity - NEARLY_PURE) / (_PURE - NEARLY_PURE), 0, 1)
     # A source that owns no column, as when the rank is too high, moves to the nearest one.
     for source in np.flatnonzero(~membership.any(axis=1)):
         membership[source, np.argmin(distances[source])] = 1

@@ -2,25 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 
 from unicone._core import progress
 from unicone._core.arrays import Floats
 from unicone.factor.auto.likelihood import Cloud, Simplex, evidence, likeliest
-from unicone.factor.auto.mean_shift import draw_sample
+from unicone.factor.auto.mean_shift import NEARLY_PURE, draw_sample
 from unicone.factor.auto.outliers import noise_reach
 from unicone.factor.auto.prior import Prior
 from unicone.factor.auto.survey import Survey
-from unicone.factor.separable.extremes import smoothed_spa, smoothed_vca, snpa
+from unicone.factor.separable.extremes import snpa, spa
+from unicone.leastsq import nnls_gram
 
-# Starts run to the first step on so many samples, and the winner goes on to the second on more.
-_RACE, _FINAL = (20, 800), (48, 4000)
-# The race ends when the best score, in nats for each sample, is reached twice to within this.
-_SAME = 0.1
-# It has at most this many starts, over the rank.
-_EFFORT = 60
+# The step of the cooling that each stage runs to, and its samples. Only the winner goes on from the first.
+_RACE, _SETTLING, _FINAL = (10, 500), (22, 1000), (48, 4000)
+# The race has this many starts over the rank, unless its first few score the same to within so many nats.
+_EFFORT, _FEW, _SAME = 130, 4, 0.5
 # Samples are shaded if they scatter about the nearest plane with this many times the variance of the noise.
 _SHADED = 5.0
 # A sample is rare if it has this many times the average leverage.
@@ -34,31 +33,41 @@ def best_simplex(survey: Survey, rng: np.random.Generator, hint: Floats | None =
     """
     plane = _Plane(survey)
     with progress.task("Fitting the components"):
-        cloud = plane.cloud(_RACE[1], rng)
-        field: list[tuple[float, int, Simplex]] = []
-        starts, most = _starts(cloud, survey.rank, rng), max(2, _EFFORT // survey.rank)
-        for start in islice(starts, most) if hint is None else chain([plane.onto(hint)], islice(starts, 1)):
-            simplex = likeliest(cloud, Simplex(start, Prior.vague(survey.rank)), _RACE[0])
+        cloud, rank = plane.cloud(_RACE[1], rng), survey.rank
+        starts, scores, field = _starts(cloud, rank, rng), [], []
+        most = max(2, _EFFORT // rank)
+        for start in islice(starts, most) if hint is None else [plane.onto(hint), next(starts)]:
+            field.append(likeliest(cloud, Simplex(start, Prior.vague(rank)), _RACE[0]))
             # What is scored is what would be returned, with no negative entry.
-            clipped = plane.onto(survey.basis.T @ np.maximum(survey.basis @ simplex.vertices, 0))
-            field.append(
-                (round(-evidence(cloud, replace(simplex, vertices=clipped)), 4), len(field), simplex)
-            )
-            field.sort()
-            if len(field) > 1 and field[1][0] < field[0][0] + _SAME:
+            clipped = plane.onto(survey.basis.T @ np.maximum(survey.basis @ field[-1].vertices, 0))
+            scores.append(round(evidence(cloud, replace(field[-1], vertices=clipped)), 4))
+            enough = 2 if _has_pure_samples(cloud, clipped) else _FEW
+            if len(field) >= enough and np.ptp(scores) < _SAME:
                 break
-        winner = likeliest(plane.cloud(_FINAL[1], rng), field[0][2], _FINAL[0])
+        winner = field[int(np.argmax(scores))]
+        for until, size in _SETTLING, _FINAL:
+            winner = likeliest(plane.cloud(size, rng), winner, until)
     return winner.vertices * plane.deviation, not plane.is_shaded
 
 
 def _starts(cloud: Cloud, rank: int, rng: np.random.Generator) -> Iterator[Floats]:
-    """Extreme samples: among the bright ones, and then with every direction made equally wide."""
+    """Extreme samples, as they are and with all directions equally wide, then simplices turned at random."""
     bright = cloud.points * np.sqrt(cloud.precisions)
     yield cloud.points[:, snpa(bright[:rank], rank)]
-    wide = (bright * cloud.focus(0))[:rank]
-    yield cloud.points[:, smoothed_spa(wide, rank, 1)[:, 0]]
+    yield cloud.points[:, spa((bright * cloud.focus(0))[:rank], rank)]
+    weights = cloud.weights * cloud.precisions / (cloud.weights @ cloud.precisions)
+    centre = (cloud.points @ weights)[:, None]
+    spreads, axes = np.linalg.eigh((cloud.points - centre) * weights @ (cloud.points - centre).T)
+    axes = (axes * np.sqrt(np.maximum(spreads, 0)))[:, 1 - rank :]
     while True:
-        yield cloud.points[:, smoothed_vca(wide, rng.standard_normal((rank, rank)), 1)[:, 0]]
+        turned = rng.standard_normal((rank, rank - 1))
+        yield centre + rank * axes @ np.linalg.qr(turned - turned.mean(axis=0))[0].T
+
+
+def _has_pure_samples(cloud: Cloud, vertices: Floats) -> bool:
+    """Whether every vertex is near a sample. The extreme samples are then sure to lead to it."""
+    H = nnls_gram(vertices.T @ vertices, vertices.T @ cloud.points)
+    return bool(H.max(axis=1).min() > NEARLY_PURE)
 
 
 class _Plane:
