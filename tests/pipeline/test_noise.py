@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, sparse
+from scipy.io import savemat
 
 import unicone
 from unicone import InputError, unmix
@@ -152,3 +153,14 @@ def test_outliers_are_listed_worst_first(land):
     X = land.image.values.reshape(30, -1).copy()
     X[4, [10, 500]] += [0.5, 1.0]
     assert unmix(X, library=land.W, noise=0.01, **ALONE).outliers.tolist() == [500, 10]
+
+
+def test_an_image_stored_column_by_column_keeps_its_order_and_its_places(uneven, small_tiles, tmp_path):
+    W, X, deviations = uneven
+    for name, matrix in ("X", X), ("sd", deviations):
+        savemat(tmp_path / f"{name}.mat", {"Y": matrix, "nRow": 20, "nCol": 30})
+    small_tiles()
+    result = unmix(tmp_path / "X.mat", library=W, noise=tmp_path / "sd.mat", window=(3, 1, 15, 28), **ALONE)
+    expected = weighted_by_scipy(W, X, deviations)[0].reshape(3, 20, 30, order="F")[:, 3:18, 1:29]
+    np.testing.assert_allclose(result.abundances, expected, atol=1e-9)
+    np.testing.assert_allclose(result.H, expected.reshape(3, -1, order="F"), atol=1e-9)

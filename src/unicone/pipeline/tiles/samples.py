@@ -11,6 +11,8 @@ from unicone._core.errors import InputError
 from unicone._core.records import record
 from unicone.noise import NoiseModel, checked_noise
 
+_AXES = {"y": "row", "x": "column", "sample": "sample"}
+
 
 @record
 class Tile:
@@ -46,7 +48,7 @@ class Samples:
 class TileLoader:
     """Turns a tile's piece of the data into its samples. It holds no reference to the rest of the data.
 
-    `axes` name the grid's axes and `corner` is its place in the input, for errors to point to an entry.
+    `dims` are the grid's axes, and `corner` is its place in the input, for errors to point to an entry.
     """
 
     tile: Tile
@@ -54,7 +56,7 @@ class TileLoader:
     unit: float
     noise: NoiseModel | None
     deviations: Any
-    axes: tuple[str, ...]
+    dims: tuple[str, ...]
     corner: tuple[int, int]
 
     def __call__(self, piece: Any) -> Samples:
@@ -76,7 +78,10 @@ class TileLoader:
             raise InputError(f"X has an infinite entry at {self._place(infinite)}")
 
     def _columns(self, piece: Any) -> Matrix:
-        X = piece if checks.is_sparse(piece) else np.asarray(piece).reshape(piece.shape[0], -1)
+        X = piece
+        if not checks.is_sparse(piece):
+            turned = getattr(piece, "dims", ())[1:] == self.dims[::-1] and len(self.dims) == 2
+            X = (np.asarray(piece).swapaxes(1, 2) if turned else np.asarray(piece)).reshape(len(piece), -1)
         if len(self.bands) < X.shape[0]:
             by_rows = checks.is_sparse(X) or not X.flags.f_contiguous
             X = X[self.bands] if by_rows else X.T.take(self.bands, axis=1).T
@@ -88,5 +93,5 @@ class TileLoader:
         band, column = divmod(int(flagged.argmax()), flagged.shape[1])
         width = self.tile.columns.stop
         pixel = np.add(divmod(int(self.tile.positions(width)[column]), width), self.corner)
-        places = [f"{axis} {index}" for axis, index in zip(self.axes, pixel, strict=False)]
+        places = [f"{_AXES[dim]} {index}" for dim, index in zip(self.dims, pixel, strict=False)]
         return f"band {self.bands[band]}, {', '.join(places)} (counting from 0)"

@@ -27,7 +27,6 @@ from unicone.pipeline.tiles.samples import Tile, TileLoader
 _TILE_ENTRIES = 1 << 22
 # A tile may grow to this to cover whole chunks of a file, which would otherwise be decoded repeatedly.
 _LARGEST_TILE = 1 << 24
-_AXES = {"y": "row", "x": "column", "sample": "sample"}
 
 
 @record
@@ -98,13 +97,15 @@ class Scene:
 
     def piece(self, tile: Tile) -> Any:
         """The tile's part of the data, not yet read."""
-        return self.data[:, tile.rows] if checks.is_sparse(self.data) else _part(self.data, tile)
+        return self.data[:, tile.rows] if checks.is_sparse(self.data) else self._part(self.data, tile)
 
     def loader(self, tile: Tile) -> TileLoader:
         noise = self.noise and self.noise.columns(tile.positions(self.grid[1]))
-        deviations = None if self.deviations is None else _part(self.deviations, tile)
-        axes = tuple(_AXES[name] for name in getattr(self.data, "dims", ("band", "sample"))[1:])
-        return TileLoader(tile, self.bands, self.unit, noise, deviations, axes, self.corner)
+        deviations = None if self.deviations is None else self._part(self.deviations, tile)
+        return TileLoader(tile, self.bands, self.unit, noise, deviations, _grid_dims(self.data), self.corner)
+
+    def _part(self, array: xr.DataArray, tile: Tile) -> xr.Variable:
+        return array.variable.isel(dict(zip(_grid_dims(self.data), (tile.rows, tile.columns), strict=False)))
 
     def blank(self, layers: int) -> Floats:
         """Room for `layers` values a pixel, all masked."""
@@ -132,11 +133,14 @@ def open_scene(data: Any, container: str, window: Sequence[int] | None, mask: An
         rows, columns = _window_slices(window, data.shape[1:])
         arrays, corner = [array.isel(y=rows, x=columns) for array in arrays], (rows.start, columns.start)
         keep = None if keep is None else keep[rows, columns]
-    if data.ndim == 3 and data.attrs.get("pixel_order") == "F":
-        arrays, corner = [array.transpose("band", "x", "y") for array in arrays], corner[::-1]
-        keep = None if keep is None else keep.T
+    dims = _grid_dims(data)
+    if dims == ("x", "y"):
+        corner, keep = corner[::-1], None if keep is None else keep.T
+        # Reading a transposed file would take an index for every entry, so its tiles are turned once read.
+        arrays = [array.transpose("band", *dims) if array.chunks else array for array in arrays]
     data, deviations = (*arrays, None)[:2]
-    grid = data.shape[1], math.prod(data.shape[2:])
+    rows_and_columns = [io.labelled(data).sizes[dim] for dim in dims]
+    grid = rows_and_columns[0], math.prod(rows_and_columns[1:])
     if keep is not None and not keep.any():
         raise InputError("the mask leaves no pixel: nonzero marks the pixels to use")
     keep = None if keep is None else keep.reshape(grid)
@@ -147,8 +151,10 @@ def open_scene(data: Any, container: str, window: Sequence[int] | None, mask: An
     return Scene(data, container, grid, keep, tiles, np.arange(shape[0]), model, deviations, corner)
 
 
-def _part(array: Any, tile: Tile) -> Any:
-    return array.variable[(slice(None), tile.rows, tile.columns)[: array.ndim]]
+def _grid_dims(data: Any) -> tuple[str, ...]:
+    if data.ndim == 2:
+        return ("sample",)
+    return ("x", "y") if data.attrs.get("pixel_order") == "F" else ("y", "x")
 
 
 def _tile(rows: slice, columns: slice, keep: Bools | None) -> Tile:
