@@ -9,7 +9,7 @@ from unicone._core.records import record
 from unicone.factor.minvol.alternating import Alternating
 from unicone.factor.minvol.fit import VolumeFit
 from unicone.factor.minvol.newton import Newton
-from unicone.factor.minvol.penalties import Fixed, Rule
+from unicone.factor.minvol.penalties import Fixed, PenaltyRule
 from unicone.factor.minvol.result import Convergence, MinVolStatus
 
 LARGEST_PENALTY = 1e9
@@ -25,7 +25,7 @@ class Descent:
     convergence: Convergence
 
 
-def descend(fit: VolumeFit, rule: Rule, max_iter: int, penalty: float | None = None) -> Descent:
+def descend(fit: VolumeFit, rule: PenaltyRule, max_iter: int, penalty: float | None = None) -> Descent:
     """Lowers the objective from `fit`, at first under `penalty` if one is known to be about right."""
     method, guard = _method(fit), _RankGuard(fit, active=not isinstance(rule, Fixed))
     penalty = min(rule.first(fit) if penalty is None else penalty, guard.ceiling)

@@ -16,7 +16,7 @@ from unicone.factor.compress import Compressed, compress
 from unicone.factor.minvol.descent import Descent, descend, warmed
 from unicone.factor.minvol.fit import VolumeFit
 from unicone.factor.minvol.model import VolumeModel
-from unicone.factor.minvol.penalties import Fixed, Noise, Rule, Target
+from unicone.factor.minvol.penalties import Fixed, Noise, PenaltyRule, Target
 from unicone.factor.minvol.result import Convergence, Normalization
 from unicone.factor.minvol.starts import first_fit, start, usable
 
@@ -82,7 +82,7 @@ def first_cone(X: Matrix, rank: int) -> tuple[Floats, bool]:
     return usable(start(model, compressed, rank, VolumeOptions().max_iter, None)), model.tail.is_clean
 
 
-def _rule(options: VolumeOptions) -> Callable[[], Rule]:
+def _rule(options: VolumeOptions) -> Callable[[], PenaltyRule]:
     if options.penalty is not None:
         return partial(Fixed, options.penalty)
     return Noise if options.target_error is None else partial(Target, options.target_error)
@@ -97,7 +97,7 @@ def _in_units(model: VolumeModel, W: Floats) -> Floats:
 
 
 def _run(
-    model: VolumeModel, compressed: Compressed, W: Floats, new_rule: Callable[[], Rule], max_iter: int
+    model: VolumeModel, compressed: Compressed, W: Floats, new_rule: Callable[[], PenaltyRule], max_iter: int
 ) -> Descent:
     """Descends from W, on the leading singular vectors of X for as long as they tell the same story."""
     if not (new_rule().is_free and model.has_misfit and model.suits_newton and max_iter):
@@ -110,7 +110,7 @@ def _run(
     return descend(fit, new_rule(), max_iter, rough.penalty)
 
 
-def _in_stages(fit: VolumeFit, new_rule: Callable[[], Rule], max_iter: int) -> Descent:
+def _in_stages(fit: VolumeFit, new_rule: Callable[[], PenaltyRule], max_iter: int) -> Descent:
     """With many columns, most of the way is covered on a sample of them."""
     model, W, penalty = fit.model, fit.W, None
     if model.X.shape[1] > 2 * _SAMPLE_COLUMNS and not model.tail.is_clean:

@@ -25,7 +25,7 @@ _LEAST_MASS = 0.1
 _MEAN_HALF_NORMAL = math.sqrt(2 / math.pi)
 
 
-class Rule(ABC):
+class PenaltyRule(ABC):
     #: The largest squared relative error that the answer may have.
     limit = math.inf
     #: A change of the logdet this small counts as none.
@@ -48,7 +48,7 @@ class Rule(ABC):
         return penalty * fit.rank**3 / fit.H.shape[1] if penalty else _PLAIN_TOLERANCE * fit.squared_error
 
 
-class Fixed(Rule):
+class Fixed(PenaltyRule):
     def __init__(self, penalty: float) -> None:
         self._penalty, self.is_free = penalty, penalty == 0
 
@@ -56,7 +56,7 @@ class Fixed(Rule):
         return self._penalty
 
 
-class Target(Rule):
+class Target(PenaltyRule):
     """The secant method on the logarithms of the penalty and of the error in excess of the least possible."""
 
     resolution = 1e-6
@@ -103,7 +103,7 @@ class Target(Rule):
         return self.limit - fit.model.least_error
 
 
-class Noise(Rule):
+class Noise(PenaltyRule):
     """Lowers the penalty until the columns outside the cone are only as far out as noise would put them.
 
     Where the spectrum does not show the noise, the zeros of H do. A tenth of the penalty leaves a third of
