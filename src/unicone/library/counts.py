@@ -28,7 +28,7 @@ def absence_factors(W: Floats, X: Floats, noise: NoiseModel, gaussian: Likelihoo
     losses = []
     for costs in (np.minimum(exact, 1e12), -(H * correlations).sum(axis=1)):
         changes = (costs.reshape(n, -1)[:, 1:] - costs[:: r + 1, None]).T
-        losses.append(np.clip(np.where(held, changes, -changes), 0.0, _SETTLED))
+        losses.append(np.clip(np.where(held, changes, -changes) * gaussian.weights, 0.0, _SETTLED))
     return np.exp((losses[1] - losses[0]) / 2)
 
 

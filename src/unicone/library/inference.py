@@ -105,13 +105,13 @@ def _infer(learnt: Learnt, part: Part, groups: Floats, pooled: Floats | None, fo
     states, absent = prior.states(best), np.ones(best.shape)
     sweeps = int(np.clip(_VISITS // learnt.population, *_SWEEPS))
     # Under misfit many components are alike, and the walk takes longer to pass between them.
-    sweeps = sweeps if learnt.misfit is None else min(2 * sweeps, _SWEEPS[1])
+    sweeps = min(sweeps * (1 + (learnt.misfit is not None and learnt.everyone)), _SWEEPS[1])
     if rehearsed := counted or learnt.everyone:
         first = posterior(likelihood, prior, states, max(sweeps // 4, _SWEEPS[0]), fresh=True)
         states, absent = first.states, prior.leaving_out(first.presence) if learnt.everyone else absent
         if counted:
             likelihood = Likelihood.of(W, part.X, noise, W @ first.means)
-            absent = absent * absence_factors(W, part.X, noise, likelihood, first.H > 0)
+            absent = absent * absence_factors(W, part.X, noise, likelihood.tempered(part.levels), first.H > 0)
             likelihood = likelihood.tempered(part.levels)
     which = np.arange(len(part.at))
     for longer in (1, int(min(_LONGER, 1 / (learnt.doubtful + 1e-9), _SWEEPS[1] / sweeps))):
@@ -119,6 +119,9 @@ def _infer(learnt: Learnt, part: Part, groups: Floats, pooled: Floats | None, fo
             likelihood, prior, states, longer * sweeps, absent=absent, groups=sums, fresh=not rehearsed
         )
         at, H = part.at[which], (attributed(W, part.X[:, which], result.H) if counted else result.H)[:r]
+        if learnt.misfit is not None and learnt.misfit.distinct:
+            # With nothing to choose among, a prior that is learnt from misfit could only do harm.
+            H = best[:r, which]
         found.H[:, at], found.presence[:, at] = H * learnt.unit, result.presence[:r]
         found.deviations[:, at] = np.sqrt(result.variances[:r] + (result.means[:r] - H) ** 2) * learnt.unit
         found.group_deviations[:, at] = share_deviations(groups @ H, result.covariances)

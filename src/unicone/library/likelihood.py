@@ -17,6 +17,8 @@ _LEAST_MEAN = 0.1
 _MOST_IN_GRAMS = 128
 # A chi-square is too high beyond this many deviations: about one sample in a million, with its skew.
 _TOO_HIGH = 6.0
+# A sample that is fitted to this share of its norm lacks nothing that matters.
+_NEGLIGIBLE = 1e-3
 # What a library lacks is smooth, so it lies in about this many directions.
 _LACKING_DIRECTIONS = 3
 # Under misfit a sample is judged by its own residual plus this share of the typical one, and is odd if it
@@ -31,13 +33,14 @@ class Misfit:
     `variance` is its mean squared residual in the units of the noise, and `share` the same as a part of the
     sample. Smooth residuals say less than so many independent bands would, by the factor `inflation`. `shape`
     evens out the ways in which the library's own spectra vary, since a material in the data differs from its
-    entry in those ways too.
+    entry in those ways too. A library of `distinct` materials has no look-alikes to choose among.
     """
 
     variance: float
     inflation: float
     shape: Floats | None = None
     share: float = 0.0
+    distinct: bool = False
 
 
 @record
@@ -157,12 +160,16 @@ def judged(
         chi_square = replace(noise, gain=likelihood.count).deviance(
             counts, A, np.vstack([H, np.ones(H.shape[1])])
         )
-    if misfit is not None:
+    if misfit is not None and not noise.gain:
         ratios = chi_square / freedom / misfit.variance
         levels = misfit.variance * misfit.inflation * (ratios + _SHARED_MISFIT) / (1 + _SHARED_MISFIT)
         return levels, (ratios > _ODD) & (chi_square > _ODD * misfit.share * likelihood.chi_square())
     excess = np.maximum(chi_square - freedom - _TOO_HIGH * (np.sqrt(2 * freedom) + 2), 0.0)
-    return 1 + excess / (freedom if noise.gain else _LACKING_DIRECTIONS), excess > 0
+    odd = excess > 0
+    if odd.any():
+        odd &= likelihood.chi_square(H) > _NEGLIGIBLE**2 * likelihood.chi_square()
+    levels = 1 + excess / (freedom if noise.gain else _LACKING_DIRECTIONS)
+    return levels * (1.0 if misfit is None else misfit.inflation), odd
 
 
 def most_used(likelihood: Likelihood, H: Floats, most: int) -> Ints:

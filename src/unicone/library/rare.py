@@ -14,7 +14,7 @@ from unicone.library.rivals import beyond_span
 from unicone.noise import NoiseModel
 
 # The samples kept for each component that they point to, so that a common one hides no rare one, and in all.
-_EACH, _MOST = 5, 150
+_EACH, _MOST = 8, 150
 
 
 @record
@@ -31,6 +31,10 @@ class Suspects:
         ranks = np.arange(len(order)) - np.searchsorted(self.components[order], self.components[order])
         kept = order[ranks < _EACH]
         return kept[np.argsort(-self.gains[kept], kind="stable")[:_MOST]]
+
+    def crowded(self) -> bool:
+        """Whether these, once kept, may have pushed others out."""
+        return len(self.samples) >= _MOST or np.bincount(self.components, minlength=1).max() >= _EACH
 
     def taking(self, which: Ints) -> "Suspects":
         return Suspects(self.samples[which], self.components[which], self.gains[which])

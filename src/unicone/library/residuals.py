@@ -14,6 +14,8 @@ from unicone.noise import NoiseModel, nnls, noise_from_residuals
 # Relative to the data: the least noise that is assumed, and the noise if no residual is left to show it.
 _LEAST_NOISE, _UNSEEN_NOISE = 1e-6, 0.01
 _GLANCE = 20
+# In radians: entries this near are taken for variants of one material.
+_ALIKE = 0.1
 
 
 def library_noise(W: Floats, X: Floats, given: NoiseModel | None) -> tuple[NoiseModel, Floats]:
@@ -58,12 +60,18 @@ def smoothness(likelihood: Likelihood, H: Floats) -> float:
     return max(1.0, along, across * (1 - np.count_nonzero(H) / (m * n)))
 
 
-def evening(A: Floats, share: float) -> Floats:
-    """Whitens a covariance: this share from the differences between nearest entries, the rest even."""
+def evening(A: Floats, share: float) -> Floats | None:
+    """Whitens a covariance: this share from the differences between like entries, the rest even.
+
+    None for a library whose entries are mostly distinct materials, since it does not show how one varies.
+    """
     A = A[:, A.any(axis=0)] / unit_of(A)
     A = A / np.linalg.norm(A, axis=0)
     angles = angles_between(A, A)
-    nearest = A[:, np.where(angles < 1e-6, np.inf, angles).argmin(axis=1)]
+    angles[angles < 1e-6] = np.inf
+    if 2 * np.count_nonzero(alike := angles.min(axis=1) < _ALIKE) <= A.shape[1]:
+        return None
+    A, nearest = A[:, alike], A[:, angles.argmin(axis=1)[alike]]
     differences = A - nearest * (A * nearest).sum(axis=0)
     differences /= np.maximum(np.linalg.norm(differences, axis=0), 1e-6)
     directions, strengths, _ = np.linalg.svd(differences, full_matrices=False)

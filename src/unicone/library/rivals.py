@@ -43,9 +43,15 @@ class Rivals:
 
 
 def rivals(
-    whole: Likelihood, members: Ints, eligible: Ints, rarity: Floats, sums: tuple[float, Floats]
+    whole: Likelihood,
+    members: Ints,
+    eligible: Ints,
+    rarity: Floats,
+    sums: tuple[float, Floats],
+    slack: float = 0.0,
 ) -> Rivals:
-    """`whole` has the whole library, of which those `eligible` may come in.
+    """`whole` has the whole library, of which those `eligible` may come in. `sums` are the usual sum of the
+    abundances and each sample's deviation from it. Evidence under `slack` deviations is discounted.
 
     There are two tests. With every member free in every sample, chance is known exactly, so faint evidence
     adds up. With each sample held to the members that it uses, a component that is rare stands out more.
@@ -57,7 +63,7 @@ def rivals(
 
     def score(evidence: _Parabolas, bias: float = 0.0) -> Floats:
         deviations = evidence.curvatures**-0.5
-        means = (evidence.slopes * deviations - bias) * deviations
+        means = (evidence.slopes * deviations - bias - slack) * deviations
         return occurrence(means / sizes, (deviations / sizes) ** 2, rarity)
 
     deficits = np.median(H.sum(axis=0)) - H.sum(axis=0)
@@ -67,7 +73,7 @@ def rivals(
     free, held = _Given(whole, members, outsiders, None), _Given(whole, members, outsiders, absent)
     additions = np.maximum(score(free.outside), score(held.outside, _BIAS))
     # The amounts that would bring each sum that is clearly off back to the usual one.
-    clear = plain & (deficits**2 > _CLEARLY**2 * held.covariances.sum(axis=(1, 2)))
+    clear = plain & (not slack) & (deficits**2 > _CLEARLY**2 * held.covariances.sum(axis=(1, 2)))
     fills = np.clip((deficits * clear)[:, None] / (1 - held.moves.sum(axis=1)), 0.0, 1.0)
     fillings = (fills * (free.outside.slopes - fills * free.outside.curvatures / 2)).sum(axis=0)
     exchanges = np.full((len(members), len(outsiders)), -np.inf)

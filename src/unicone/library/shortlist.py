@@ -1,5 +1,6 @@
 """The search for the components that occur. It learns the prior, then adds, drops and exchanges members."""
 
+import itertools
 import math
 
 import numpy as np
@@ -20,6 +21,8 @@ _MOST_TURNS, _LAST_ROUNDS, _AT_ONCE = 12, 3, 4
 _VISITS, _SWEEPS = 3000, (10, 200)
 # In nats: what a change must gain beyond its price, so that the search does not go back and forth.
 _MARGIN = 1.0
+# In deviations: what a library's own error may add to the evidence in every sample alike.
+_SHARED_ERROR = 1.0
 # Changes to components that are correlated above this are made one at a time.
 _ENTANGLED = 0.3
 # Spectra at a smaller angle are the same, and rounding must not choose between them.
@@ -39,6 +42,7 @@ class Search:
         self.W, self.X, self.noise, self.misfit, self.rarity = W, X, noise, misfit, rarity
         self.entries = W.shape[1] - fixed
         self.eligible = np.flatnonzero(W[:, : self.entries].any(axis=0))
+        self.rough = misfit is not None and not noise.gain
         self.vouched = np.full(W.shape[1], -np.inf)
         self.plain = self.whole = Likelihood.of(W, X, noise).shaped(misfit)
 
@@ -54,20 +58,23 @@ class Search:
 
     def run(self, most: int) -> None:
         """Changes the list, which may have `most` members, until no change pays."""
+        if self.rough:
+            # Some change always seems to pay, and none makes the list right, so only the rare come in.
+            if (picked := self.rarity < 1).any():
+                self._admit_for(picked)
+            self.learn(1)
+            return
         left = np.zeros(self.W.shape[1], int)
-        # Under misfit some change always seems to pay, and none makes the list right: only the rare come in.
-        for _ in range(_MOST_TURNS if self.misfit is None else int((self.rarity < 1).any())):
+        for turn in itertools.count():
             threads.checkpoint()
             self.rivals = self._rivals()
             members, sources = self._changes(self.rivals, most, left < 2)
-            if np.array_equal(members, self.members):
+            if turn == _MOST_TURNS or np.array_equal(members, self.members):
                 break
             left[np.setdiff1d(self.members, members)] += 1
             self._become(members, sources)
             self.learn(2)
-        else:
-            self.rivals = self._rivals()
-        self.learn(_LAST_ROUNDS if self.misfit is None else 1)
+        self.learn(_LAST_ROUNDS)
 
     def learn(self, rounds: int) -> None:
         for _ in range(rounds):
@@ -99,30 +106,33 @@ class Search:
 
     def lookalikes(self) -> tuple[Floats, tuple[Lookalike, ...]]:
         """The chance that each member is the right one, and the outsiders that share the rest."""
-        exchanges, angles = self.rivals.exchanges, self._angles(self.rivals.outsiders)
-        if self.misfit is not None:
-            # The library is wrong in the same way in every sample, so many say no more than one.
-            exchanges = exchanges / np.maximum(self.prior.occurrences, 1)[:, None]
-        odds = np.exp(np.minimum(np.where(angles < _SAME, 0.0, exchanges), _MARGIN))
+        if self.misfit is None or self.noise.gain:
+            outsiders = self.rivals.outsiders
+            angles = self._angles(outsiders)
+            odds = np.exp(np.minimum(np.where(angles < _SAME, 0.0, self.rivals.exchanges), _MARGIN))
+        else:
+            # No number of samples tells apart entries that are nearer to each other than to the data.
+            outsiders = np.setdiff1d(self.eligible, self.members)
+            angles = self._angles(outsiders)
+            odds = np.exp(-0.5 * angles**2 / max(self.misfit.share, _SAME**2))
         odds[self.members >= self.entries] = 0.0
         chances = 1 / (1 + odds.sum(axis=1))
         odds *= chances[:, None]
         found = [
-            Lookalike(
-                int(self.rivals.outsiders[a]), int(self.members[i]), odds[i, a].item(), angles[i, a].item()
-            )
+            Lookalike(int(outsiders[a]), int(self.members[i]), odds[i, a].item(), angles[i, a].item())
             for i, a in np.argwhere(odds >= RULED_OUT)
         ]
         return chances, tuple(sorted(found, key=lambda other: -other.probability))
 
     def scores(self) -> Floats:
         """The log Bayes factor that each member occurs at all."""
-        scores = np.maximum(self.rivals.members, self.vouched[self.members])
-        if not self.noise.gain:
-            return scores
-        # The rivals are weighed under a Gaussian, which makes too little of counts that would go unexplained.
         surest = np.clip(self.found.presence.max(axis=1), 1e-9, 1 - 1e-9)
-        return np.maximum(scores, self.price() + np.log(surest / (1 - surest) / 10))
+        shown = self.price() + np.log(surest / (1 - surest))
+        if self.rough:
+            return np.asarray(shown)
+        scores = np.maximum(self.rivals.members, self.vouched[self.members])
+        # The rivals are weighed under a Gaussian, which makes too little of counts that would go unexplained.
+        return np.maximum(scores, shown - math.log(10)) if self.noise.gain and self.misfit is None else scores
 
     def price(self) -> float:
         """The log odds against any one component, if each is as likely as the list's length suggests."""
@@ -135,6 +145,8 @@ class Search:
         """Brings the variances into line with this fit."""
         if self.noise.gain:
             self.whole = Likelihood.of(self.W, self.X, self.noise, self.W[:, self.members] @ H)
+            if self.misfit is not None:
+                self.whole = self.whole.tempered(np.array(self.misfit.inflation))
         elif self.misfit is not None:
             levels = judged(self.plain.components(self.members), H, self.noise, self.misfit)[0]
             # A picked sample may hold what the list still lacks, which must not pass for its noise.
@@ -143,12 +155,31 @@ class Search:
                 levels[picked] = judged(few, few.least_squares(), self.noise, self.misfit)[0]
             self.whole = self.plain.tempered(levels)
 
+    def _admit_for(self, picked: Bools) -> None:
+        few, free = self.whole.samples(picked), np.full(np.count_nonzero(picked), self.prior.deviations[-1])
+        seen = rivals(few, self.members, self.eligible, self.rarity[picked], (self.prior.brightness, free))
+        best = np.argsort(-seen.additions, kind="stable")[:_AT_ONCE]
+        members = np.union1d(
+            self.members, seen.outsiders[best[seen.additions[best] > self.price() + _MARGIN]]
+        )
+        self._become(
+            members, np.where(np.isin(members, self.members), np.searchsorted(self.members, members), -1)
+        )
+        self.learn(2)
+
     def _rivals(self) -> Rivals:
         deviations = self.prior.deviations[self.states[:, -1] - 1]
         # What the library lacks is known in its span alone, so its signs and its sum say nothing.
         plain = (self.found.presence[self.members >= self.entries] < 0.5).all(axis=0)
         sums = self.prior.brightness, np.where(plain, deviations, np.inf)
-        return rivals(self.whole, self.members, self.eligible, self.rarity, sums)
+        return rivals(
+            self.whole,
+            self.members,
+            self.eligible,
+            self.rarity,
+            sums,
+            _SHARED_ERROR * (self.misfit is not None),
+        )
 
     def _blank(self, H: Floats) -> Prior:
         own = self.whole.components(self.members)
@@ -163,9 +194,6 @@ class Search:
         # Few samples cannot rule much out, so there even an unlikely component stays, with its low presence.
         doubt = min(0.5, RULED_OUT * len(self.rarity))
         bar = self.price() + math.log(doubt / (1 - doubt))
-        if self.misfit is not None:
-            # No entry is quite right, so those that are near share the work and the doubt.
-            bar = -math.inf
         members, changed = self.members.copy(), np.zeros(len(self.members), bool)
         free = self.members < self.entries
 

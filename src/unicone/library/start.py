@@ -44,7 +44,7 @@ class Start:
 
 def start_from(W: Floats, X: Floats, given: NoiseModel | None) -> Start:
     start = _start(W, X, given)
-    if start.misfit is not None and X.shape[1] >= FEW_SAMPLES:
+    if start.misfit is not None and not start.noise.gain and X.shape[1] >= FEW_SAMPLES:
         # A few wild samples are no reason to doubt the library in the others.
         likelihood, H = fitted(W[:, start.members], X, start.noise)
         left = likelihood.chi_square(H)
@@ -65,9 +65,9 @@ def _start(W: Floats, X: Floats, given: NoiseModel | None) -> Start:
     members = most_used(likelihood, H, affordable) if H.any() else np.flatnonzero(W.any(axis=0))[:1]
     unit = float(np.median(sums[sums > 0])) if sums.any() else 1.0
     start = Start(W, members, W.shape[1], unit, noise, exact=noise is not found)
-    if noise.gain:
-        return start
     smooth = 1.0 if start.exact else smoothness(likelihood, H)
+    if noise.gain:
+        return start if smooth < _POOR else replace(start, misfit=Misfit(1.0, math.sqrt(smooth)))
     excess = float(np.median(likelihood.chi_square(H) / likelihood.freedom(H)))
     poor = noise.misfit or max(smooth, excess) > _POOR
     if noise.separable and n >= _ENOUGH_SAMPLES and m >= _ENOUGH_BANDS:
@@ -99,10 +99,10 @@ def _spanned(start: Start, X: Floats, found: NoiseModel, poor: bool) -> Start | 
 
 
 def _under_misfit(start: Start, X: Floats, noise: NoiseModel, smooth: float) -> Start:
-    misfit = Misfit(1.0, math.sqrt(smooth))
-    if noise.separable and start.W.shape[1] > 2:
-        A = start.W / noise.scales(len(X), 0)[0][:, None]
-        misfit, X = replace(misfit, shape=evening(A, (1 - 1 / smooth) / 2)), without_gaps(start.W, X, noise)
+    shape = evening(start.W / noise.scales(len(X), 0)[0][:, None], (1 - 1 / smooth) / 2)
+    misfit = Misfit(1.0, math.sqrt(smooth), distinct=shape is None and start.W.shape[1] <= len(X))
+    if noise.separable and shape is not None:
+        misfit, X = replace(misfit, shape=shape), without_gaps(start.W, X, noise)
     likelihood = Likelihood.of(start.W, X, noise).shaped(misfit)
     H = likelihood.least_squares()
     members = most_used(likelihood, H, start.most) if H.any() else start.members

@@ -14,8 +14,16 @@ _FEW_SAMPLES, _PRECISE = 0.005, 0.3
 _NAMED = 3
 
 
-def library_trust(findings: Findings, names: Sequence[str], samples: int, doubt: float) -> Trust:
-    """`doubt` is the sum of the abundances' deviations over that of the abundances."""
+def library_trust(findings: Findings, names: Sequence[str], samples: int, doubt: float, fits: bool) -> Trust:
+    """`doubt` is the sum of the abundances' deviations over that of the abundances. `fits` is false if the
+    library leaves most of the data, and not as noise.
+    """
+    if not fits:
+        sentence = (
+            "The library does not fit this data, and leaves most of it: check that the two have the same "
+            "bands, in the same order."
+        )
+        return _trust(Grade.UNSUPPORTED, sentence, [], 0)
     order = [i for i in np.argsort(-findings.share, kind="stable") if findings.share[i] > 0]
     stand_ins = {other.of: other.component for other in reversed(findings.lookalikes)}
     likely = [i for i in order if findings.probability[i] >= 0.5 or findings.shortlist[i] in stand_ins]
@@ -47,8 +55,10 @@ def library_trust(findings: Findings, names: Sequence[str], samples: int, doubt:
     loose = weak or findings.misfit or doubt > _PRECISE or unexplained > _FEW_SAMPLES * samples
     leading = ", ".join(names[i] for i in present[:_NAMED])
     listed = f", mostly {leading}" if len(present) > _NAMED else f" ({leading})"
-    sentence = f"The data holds {len(present)} of the library's {len(names)} components{listed}"
-    sentence += f", but {'; '.join(doubts)}." if doubts else ", and rules out their look-alikes."
+    count = f"{len(present)} of the library's {len(names)} components"
+    sentence = f"The {'fit uses' if findings.misfit else 'data holds'} {count}{listed}"
+    settled = ", and rules out their look-alikes" * (len(present) < len(names) and not stand_ins)
+    sentence += f", but {'; '.join(doubts)}." if doubts else f"{settled}."
     return _trust(Grade.LOOSE if loose else Grade.FIRM, sentence, weak[:_NAMED], len(present))
 
 

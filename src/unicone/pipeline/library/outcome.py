@@ -13,6 +13,8 @@ from unicone.trust import library_trust
 
 # A look-alike gets maps of its own presence and deviation from this probability on.
 _MAPPED = 0.2
+# Counts with a dispersion beyond this follow the library in no real sense.
+_WILD = 3.0
 
 
 def shortlisted(
@@ -54,12 +56,14 @@ def shortlisted(
         learnt.misfit is not None,
     )
     doubt = float(np.nansum(found.deviations) / (np.nansum(found.fit.H) or 1.0))
+    wild = findings.misfit or learnt.noise.dispersion > _WILD or 2 * len(found.unexplained) > np.sum(~masked)
+    fits = not wild or found.fit.relative_error**2 < 0.5 or bool(learnt.lacking.size)
     return replace(fit, H=H), {
         "used": used,
         "findings": findings,
         "presence_rows": presence,
         "deviation_rows": deviations,
-        "trust": library_trust(findings, names, int(np.sum(~masked)), doubt),
+        "trust": library_trust(findings, names, int(np.sum(~masked)), doubt, fits),
     }
 
 

@@ -19,7 +19,7 @@ from unicone.pipeline.tiles.samples import Samples, Tile
 from unicone.pipeline.tiles.scene import Scene
 from unicone.pipeline.tiles.survey import Survey
 
-# Each search for rare components that finds some is followed by another, up to this many.
+# A search for rare components that finds more than it can keep is followed by another, up to this many.
 _MOST_SEARCHES = 3
 
 
@@ -43,12 +43,15 @@ def learn(W: Floats, scene: Scene, seen: Survey, runner: Runner) -> tuple[librar
     few = seen.thinned(200)
     for _ in range(0 if learnt.everyone else _MOST_SEARCHES):
         probes = library.probes_for(learnt, W, dense_columns(few.sample), _on(few.noise, learnt))
-        if not probes.size or (picked := _suspects(learnt, probes, scene, runner)) is None:
+        if not probes.size:
             break
+        picked, crowded = _suspects(learnt, probes, scene, runner)
         with progress.task("Shortlisting the library"):
-            if not learner.include(picked.X, _on(picked.noise, learnt)):
+            if not picked.X.size or not learner.include(picked.X, _on(picked.noise, learnt)):
                 break
         learnt = learner.learnt()
+        if not crowded:
+            break
     return learnt, scene
 
 
@@ -95,8 +98,10 @@ def _each_tile(
     runner.collect(description, steps, receive)
 
 
-def _suspects(learnt: library.Learnt, probes: Floats, scene: Scene, runner: Runner) -> Samples | None:
-    """The samples of the whole scene that most suggest a component which the shortlist lacks."""
+def _suspects(learnt: library.Learnt, probes: Floats, scene: Scene, runner: Runner) -> tuple[Samples, bool]:
+    """The samples of the whole scene that most suggest a component which the shortlist lacks, and whether
+    there may be more.
+    """
     looks: dict[int, tuple[library.Suspects, Samples]] = {}
     work = partial(_look, learnt, probes)
     _each_tile("Looking for rare components", scene, runner, lambda _: work, looks.__setitem__)
@@ -105,11 +110,12 @@ def _suspects(learnt: library.Learnt, probes: Floats, scene: Scene, runner: Runn
     components, gains = (
         np.concatenate([getattr(f, name) for f in found]) for name in ("components", "gains")
     )
-    kept = library.Suspects(np.concatenate(positions), components, gains).strongest()
-    if not kept.size:
-        return None
+    joined = library.Suspects(np.concatenate(positions), components, gains)
+    kept = joined.strongest()
     noise = library.side_by_side([_on(some.noise, learnt) for some in samples])
-    return Samples(np.hstack([some.X for some in samples])[:, kept], noise.columns(kept))
+    return Samples(np.hstack([some.X for some in samples])[:, kept], noise.columns(kept)), joined.taking(
+        kept
+    ).crowded()
 
 
 def _look(learnt: library.Learnt, probes: Floats, samples: Samples) -> tuple[library.Suspects, Samples]:
