@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_array_equal
 
 from unicone import InputError, io
-from unicone.io.tables import bulk, cells
+from unicone.io.tables import bulk
 
 CLEAN = "wavelength,dry soil,Sample 12\n450.5,0.125,1.5\n550.5,0.25,2.5\n650.5,0.5,1234.5\n"
 VALUES = [[0.125, 1.5], [0.25, 2.5], [0.5, 1234.5]]
@@ -54,9 +54,7 @@ SAVED = {
 def _either_path(request):
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "in bulk":
-            patch.setattr(bulk, "repays", lambda size: True)
-            patch.setattr(cells, "_HEAD", (1, 2))
-            patch.setattr(cells, "_TAIL", (1, 2))
+            patch.setattr(bulk, "opening", lambda at: b"".join(at.path.read_bytes().splitlines(True)[:10]))
         yield
 
 

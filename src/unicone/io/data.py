@@ -27,7 +27,7 @@ from unicone.io.tables import runs
 from unicone.io.tables.data_frames import from_frame
 from unicone.io.tables.orientation import orient
 from unicone.io.tables.reading import read_table
-from unicone.io.tables.table import Layout, Table
+from unicone.io.tables.table import Table, TableOptions
 from unicone.io.wavelengths import band_coordinates, is_heading, is_width_heading
 
 
@@ -76,7 +76,7 @@ def read(
     (('band', 'sample'), [450.0, 550.0, 650.0])
     """
     location = locate(path)
-    data = from_anywhere(path, Hints(orientation), Layout(header, label_columns), wavelengths)
+    data = from_anywhere(path, Hints(orientation), TableOptions(header, label_columns), wavelengths)
     if checks.is_sparse(data):
         return data
     limits.require_memory(location, data.nbytes)
@@ -137,17 +137,17 @@ def as_data(
     >>> io.as_data([[1, 2, 3]], orientation="rows", wavelengths=[0.4, 0.5, 0.6]).wavelength.values
     array([400., 500., 600.])
     """
-    return from_anywhere(value, Hints(orientation, library), Layout(header, label_columns), wavelengths)
+    return from_anywhere(value, Hints(orientation, library), TableOptions(header, label_columns), wavelengths)
 
 
-def from_anywhere(value: Any, hints: Hints, layout: Layout, wavelengths: Any = None) -> Any:
-    given = None if wavelengths is None else _band_coordinates(wavelengths, f"`{layout.prefix}wavelengths`")
+def from_anywhere(value: Any, hints: Hints, options: TableOptions, wavelengths: Any = None) -> Any:
+    given = None if wavelengths is None else _band_coordinates(wavelengths, f"`{options.prefix}wavelengths`")
     if given:
         hints = dataclasses.replace(hints, bands=len(given["wavelength"]))
     if isinstance(value, str | os.PathLike):
-        data = _from_file(locate(value), hints, layout)
+        data = _from_file(locate(value), hints, options)
     elif isinstance(value, pd.DataFrame | pd.Series):
-        data = from_frame(pd.DataFrame(value), hints, layout)
+        data = from_frame(pd.DataFrame(value), hints, options)
     elif anndata.is_object(value):
         data = _by_columns(anndata.from_object(value), hints.called, hints)
     else:
@@ -155,7 +155,7 @@ def from_anywhere(value: Any, hints: Hints, layout: Layout, wavelengths: Any = N
     if not given:
         return data if checks.is_sparse(data) else _with_axis(data)
     if hints.bands != data.shape[0]:
-        raise InputError(f"`{layout.prefix}wavelengths` has {hints.bands} values, for {data.shape[0]} bands")
+        raise InputError(f"`{options.prefix}wavelengths` has {hints.bands} values, for {data.shape[0]} bands")
     frame = labelled(data).drop_vars("fwhm", errors="ignore")
     frame = frame.assign_coords({name: ("band", values) for name, values in given.items()})
     frame.attrs = {key: value for key, value in frame.attrs.items() if key not in ("undecided", "band_axis")}
@@ -185,7 +185,7 @@ def _band_coordinates(given: Any, option: str) -> dict[str, Floats]:
     elif isinstance(given, str | os.PathLike) and family_of(locate(given)) is Family.VARIABLES:
         given = read_variable(locate(given), vector=True)
     elif isinstance(given, str | os.PathLike):
-        table = read_table(locate(given), Layout(label_columns=0, exact=True))
+        table = read_table(locate(given), TableOptions(label_columns=0, exact=True))
         table = table.transposed() if len(table.values) == 1 else table
         names = [] if table.columns is None else labels.texts(table.columns)
         named = [
@@ -206,12 +206,12 @@ def _by_columns(table: Table, name: str, hints: Hints) -> Any:
     return orient(table, name, dataclasses.replace(hints, orientation="columns"))
 
 
-def _from_file(location: Location, hints: Hints, layout: Layout) -> Any:
+def _from_file(location: Location, hints: Hints, options: TableOptions) -> Any:
     family = family_of(location)
     if family is Family.TABLE:
-        return orient(read_table(location, layout), location.shown, hints)
+        return orient(read_table(location, options), location.shown, hints)
     if family in (Family.FOLDER, Family.ANNDATA):
-        table = read_folder(location, layout) if family is Family.FOLDER else anndata.from_file(location)
+        table = read_folder(location, options) if family is Family.FOLDER else anndata.from_file(location)
         return _by_columns(table, location.shown, hints)
     if family is not Family.VARIABLES:
         return lazy_data(location, (open_envi if family is Family.ENVI else open_geotiff)(location, hints))

@@ -10,7 +10,7 @@ from unicone.io.formats.detection import Family, family_of, read_variable
 from unicone.io.labels import labels_of, texts
 from unicone.io.locations import Spec, locate
 from unicone.io.tables.reading import read_table
-from unicone.io.tables.table import Layout, Table
+from unicone.io.tables.table import Table, TableOptions
 
 
 def read_matrix(spec: Spec, *, header: bool | None = None, label_columns: int | None = None) -> Matrix:
@@ -39,7 +39,7 @@ def read_matrix(spec: Spec, *, header: bool | None = None, label_columns: int | 
     ...     io.read_matrix(path).tolist()
     [[1.0, 0.0], [0.0, 1.0]]
     """
-    return _stored(spec, Layout(header, label_columns, exact=True)).values
+    return _stored(spec, TableOptions(header, label_columns, exact=True)).values
 
 
 def read_labelled(spec: Spec, *, header: bool | None = None, label_columns: int | None = None) -> Table:
@@ -60,15 +60,15 @@ def read_labelled(spec: Spec, *, header: bool | None = None, label_columns: int 
     >>> table.rows, table.notes
     (['ore'], ("H.csv: Lines skipped as text: 'Run 4'.",))
     """
-    table = _stored(spec, Layout(header, label_columns, exact=True))
+    table = _stored(spec, TableOptions(header, label_columns, exact=True))
     return table if table.rows is None else dataclasses.replace(table, rows=texts(table.rows))
 
 
-def _stored(spec: Spec, layout: Layout) -> Table:
+def _stored(spec: Spec, options: TableOptions) -> Table:
     location = locate(spec)
     family = family_of(location)
     if family is Family.TABLE:
-        return read_table(location, layout)
+        return read_table(location, options)
     if family is Family.VARIABLES:
         return Table(read_variable(location))
     image = read_pixels(spec)
@@ -89,7 +89,7 @@ def read_mask(spec: Spec) -> np.ndarray:
     location = locate(spec)
     family = family_of(location)
     if family is Family.TABLE:
-        return read_table(location, Layout(exact=True)).values
+        return read_table(location, TableOptions(exact=True)).values
     if family is Family.VARIABLES:
         values = read_variable(location, vector=True)
         return values.toarray() if checks.is_sparse(values) else values

@@ -15,7 +15,7 @@ from unicone.io.data import from_anywhere
 from unicone.io.formats.detection import Family, family_of
 from unicone.io.frames import labelled
 from unicone.io.locations import by, listing, locate
-from unicone.io.tables.table import Layout
+from unicone.io.tables.table import TableOptions
 
 _OWNERS = ("`noise`", "the data")
 _NOUNS = {"band": "bands", "sample": "samples", "y": "rows", "x": "columns"}
@@ -74,7 +74,7 @@ def _facing(noise: Any, frame: xr.DataArray, orientation: str | None) -> xr.Data
     """Turned as the data was, unless its labels or its shape say otherwise."""
 
     def read(turn: str | None) -> xr.DataArray:
-        found = from_anywhere(noise, Hints(turn, name="`noise`"), Layout())
+        found = from_anywhere(noise, Hints(turn, name="`noise`"), TableOptions())
         if checks.is_sparse(found):
             raise InputError("`noise` must have a value for every entry, so it cannot be sparse")
         return found

@@ -11,12 +11,12 @@ from unicone.io.locations import Location, by, listing, reading
 from unicone.io.tables import headings
 from unicone.io.tables.reading import read_table
 from unicone.io.tables.reshaping import on_one_axis
-from unicone.io.tables.table import Layout, Table
+from unicone.io.tables.table import Table, TableOptions
 
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx")
 
 
-def read_folder(location: Location, layout: Layout) -> Table:
+def read_folder(location: Location, options: TableOptions) -> Table:
     """Tables and files of the commonest kind are read. Each spectrum takes its file's name."""
     with reading(location):
         paths = sorted(path for path in location.path.iterdir() if not path.name.startswith((".", "~$")))
@@ -29,7 +29,7 @@ def read_folder(location: Location, layout: Layout) -> Table:
         raise location.error("this folder has no files of spectra, and is not a Zarr store")
     tables, size = [], 0
     for path in files:
-        tables.append(_spectrum(Location(path, f"{location.shown.rstrip('/')}/{path.name}"), layout))
+        tables.append(_spectrum(Location(path, f"{location.shown.rstrip('/')}/{path.name}"), options))
         limits.require_within(
             location, "values or more", size := size + tables[-1].values.size, limits.TABLE_CELLS
         )
@@ -50,10 +50,10 @@ def _kind(suffix: str) -> str:
     return ".0" if suffix[1:].isdigit() else suffix.lower()
 
 
-def _spectrum(location: Location, layout: Layout) -> Table:
-    table = read_table(location, layout)
-    if table.rows is None and table.values.shape[1] == 2 and layout.label_columns is None:
-        table = read_table(location, Layout(layout.header, 1, prefix=layout.prefix))
+def _spectrum(location: Location, options: TableOptions) -> Table:
+    table = read_table(location, options)
+    if table.rows is None and table.values.shape[1] == 2 and options.label_columns is None:
+        table = read_table(location, TableOptions(options.header, 1, prefix=options.prefix))
     table = table.transposed() if len(table.values) == 1 else table
     if table.values.shape[1] != 1:
         raise location.error(

@@ -15,7 +15,7 @@ from unicone.io.data import from_anywhere
 from unicone.io.frames import labelled
 from unicone.io.library.classes import classes_of
 from unicone.io.locations import by, locate
-from unicone.io.tables.table import Layout
+from unicone.io.tables.table import TableOptions
 from unicone.io.wavelengths import band_coordinates
 
 # The USGS libraries store these records among their spectra, and mark a deleted value with -1.23e34.
@@ -61,13 +61,13 @@ def read_library(
     >>> library["material"].values.tolist(), library["class"].values.tolist()
     (['oak', 'clay'], ['tree', 'soil'])
     """
-    layout = Layout(header, label_columns, prefix="library_")
-    data = from_anywhere(library, Hints(orientation, is_library=True), layout, wavelengths)
+    options = TableOptions(header, label_columns, prefix="library_")
+    data = from_anywhere(library, Hints(orientation, is_library=True), options, wavelengths)
     if classes is not None and labelled(data).attrs.get("undecided"):
         # Classes are those of the components, which shows where they are.
         by_row = isinstance(classes, str) or data.shape[0] == len(classes) != data.shape[1]
         data = from_anywhere(
-            library, Hints("rows" if by_row else "columns", is_library=True), layout, wavelengths
+            library, Hints("rows" if by_row else "columns", is_library=True), options, wavelengths
         )
     if data.ndim != 2 or not 0 < data.shape[0] * data.shape[1] <= limits.TABLE_CELLS:
         raise InputError(

@@ -1,102 +1,87 @@
-"""Many plain numbers at once, with no Python string for each. Anything irregular raises `ValueError`."""
+"""Many plain numbers at once, by NumPy or pandas. Anything irregular raises `ValueError`."""
 
-import io
+import itertools
 import sys
-from functools import partial
-from typing import Any
 
 import numpy as np
 
-from unicone._core import threads
 from unicone._core.arrays import Floats
-from unicone.io.tables.cells import Cells, split
-from unicone.io.tables.grid import MISSING, cleaned
+from unicone.io import limits
+from unicone.io.labels import Labels
+from unicone.io.locations import Location
+from unicone.io.tables.cells import read_bytes
+from unicone.io.tables.grid import MISSING, Grid, cleaned
 
-# pandas's time for each column outweighs that for its cells beyond this.
-_WIDE = 100
 # Python parses fewer bytes than these faster than pandas is called, or imported.
 _WORTH_A_CALL, _WORTH_AN_IMPORT = 40_000, 10_000_000
+# The layout of a long file is found from so many bytes, and then so many lines.
+_BYTES, _LINES = 12_000, 8
 _GAPS = ["", "nan", "NaN", *MISSING, *map(str.upper, MISSING)]
 
 
-def repays(size: int) -> bool:
-    return size > (_WORTH_A_CALL if "pandas" in sys.modules else _WORTH_AN_IMPORT)
-
-
-def plain_matrix(raw: bytes) -> Floats:
-    """A file of nothing but numbers, with one comma, tab or space between them."""
-    skeleton = raw.translate(None, b"0123456789.eE+-\r").rstrip(b"\n") + b"\n"
-    line = skeleton[: skeleton.index(b"\n") + 1]
-    rows = len(skeleton) // len(line)
-    if set(line[:-1]) not in ({44}, {9}, {32}) or skeleton != line * rows:
+def plain_matrix(location: Location) -> Floats:
+    """A matrix in which nothing could be a label or be rounded, which most factors are."""
+    raw = read_bytes(location)
+    separator = next((mark for mark in b",\t " if mark in raw), 0)
+    if not raw[:1].isdigit() or raw.count(separator) + raw.count(b"\n") > limits.TABLE_CELLS:
         raise ValueError("not plain")
-    if repays(len(raw)):
-        return _flat(raw.replace(line[:1], b"\n"), ".").reshape(rows, len(line))
-    return np.array(raw.replace(b",", b" ").split(), np.float64).reshape(rows, len(line))
+    values = np.loadtxt(raw.splitlines(), delimiter=chr(separator), comments=None, ndmin=2)
+    counted = any(line[:2].tolist() in ([0, 1], [1, 2]) for line in (values[0], values[:, 0]))
+    if counted or not max(values.max(), -values.min()) < 2**53:
+        raise ValueError("not plain")
+    return values
 
 
-def parse(cells: Cells, mark: str, width: int, worded: list[int]) -> list[Any]:
-    """For each piece of the middle, its columns of numbers, and those at the positions `worded` as text."""
-    reader = _wide if width > _WIDE and cells.separator != " " else _tall
-
-    def read(part: slice) -> Any:
-        piece = cells.text[part]
-        if '"' in piece and piece.count('"') % 2:
-            raise ValueError("a cell spans two pieces")
-        return reader(piece, cells.separator, mark, width, worded)
-
-    return threads.run(read, cells.middle)
+def opening(location: Location) -> bytes:
+    """The first lines of a file, if it is long enough to repay pandas."""
+    size = location.path.stat().st_size
+    with location.path.open("rb") as file:
+        lines = file.read(_BYTES) + b"".join(itertools.islice(file, _LINES))
+    if size < max(3 * len(lines), _WORTH_A_CALL if "pandas" in sys.modules else _WORTH_AN_IMPORT):
+        raise ValueError("not long")
+    return lines
 
 
-def _read(raw: bytes, mark: str, gaps: Any, **options: Any) -> tuple[Any, bool]:
-    """The frame, and whether it needed the `gaps`, which are slow to look for."""
+def parse(grid: Grid, body: slice, width: int, worded: list[int]) -> tuple[Floats, dict[int, Labels]]:
+    """The whole of the body that `grid` opens: its values, and the columns `worded` as text."""
     import pandas as pd
 
-    # Before 3.1, the default parser is off by a bit in the last place.
-    if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
-        options["float_precision"] = "round_trip"
-    read = partial(pd.read_csv, header=None, decimal=mark, keep_default_na=False, **options)
-    try:
-        return read(io.BytesIO(raw), na_filter=False), False
-    except ValueError:
-        return read(io.BytesIO(raw), na_values=gaps), True
-
-
-def _flat(raw: bytes, mark: str, **options: Any) -> Floats:
-    """Numbers as one column, which spares pandas its work for each."""
-    return _read(raw, mark, _GAPS, sep="\1", dtype=np.float64, **options)[0].to_numpy(copy=True)
-
-
-def _tall(piece: str, separator: str, mark: str, width: int, worded: list[int]) -> Any:
-    numeric = [column for column in range(width) if column not in worded]
-    frame, gaps = _read(
-        piece.encode(),
-        mark,
-        dict.fromkeys(numeric, _GAPS),
-        sep=r"\s+" if separator == " " else separator,
-        skipinitialspace='"' in piece,
-        dtype=dict.fromkeys(numeric, np.float64) | dict.fromkeys(worded, object) if worded else np.float64,
+    location, skipped = grid.location, grid.lines[body.start] - 1
+    large = location.path.stat().st_size > limits.TABLE_CELLS
+    if large and read_bytes(location).count(b"\n") * width > limits.TABLE_CELLS:
+        raise ValueError("too large")
+    frame = pd.read_csv(
+        location.path,
+        sep=r"\s+" if grid.separator == " " else grid.separator,
+        decimal=grid.mark,
+        header=None,
+        skiprows=skipped,
+        dtype=dict.fromkeys(worded, object) or np.float64,
+        na_values=_GAPS,
+        keep_default_na=False,
+        compression=None,
+        encoding=grid.encoding,
+        # Before 3.1, the default parser is off by a bit in the last place.
+        float_precision="round_trip" if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else None,
     )
-    if frame.shape[1] != width:
+    kinds = frame.dtypes.drop(worded, errors="ignore")
+    if frame.shape[1] != width or any(kind.kind not in "iuf" for kind in set(kinds)):
         raise ValueError("irregular")
-    texts = [cleaned(frame.pop(column).tolist()) for column in worded]
+    words = {column: frame[column].tolist() for column in worded}
+    if not all(set(map(type, cells)) == {str} for cells in words.values()):
+        raise ValueError("pandas took a label for a gap")
+    texts = {column: cleaned(cells) for column, cells in words.items()}
+    frame[worded] = np.nan
+    values = np.require(frame.to_numpy(np.float64), requirements="W")
     # pandas pads short rows, and keeps rows of nothing but separators.
-    padded = "" in texts[-1] if width - 1 in worded else gaps and frame[width - 1].hasnans
-    if padded and any(
-        len(row) != width or not any(row) for row in split(piece.split("\n"), separator) if row
-    ):
-        raise ValueError("irregular")
-    return frame.to_numpy().T, texts
-
-
-def _wide(piece: str, separator: str, mark: str, width: int, worded: list[int]) -> Any:
-    count = len(worded)
-    lines = [line.split(separator, count) for line in piece.split("\n")[:-1]]
-    if worded != list(range(count)) or any(line[-1].count(separator) != width - count - 1 for line in lines):
-        raise ValueError("irregular")
-    labels = list(split((separator.join([*line[:-1], ""]) for line in lines), separator))
-    raw = separator.join([*(line[-1].rstrip("\r") for line in lines), ""]).encode()
-    values = _flat(raw, mark, skip_blank_lines=False, lineterminator=separator).reshape(len(lines), -1)
-    if np.isnan(values).all(axis=1).any():
-        raise ValueError("irregular")
-    return values.T, [cleaned([row[column] for row in labels]) for column in worded]
+    if width - 1 not in worded and (padded := np.isnan(values[:, -1])).any():
+        raw, mark = read_bytes(location).split(b"\n", skipped)[-1], grid.separator
+        quoted = sum("".join(cells).count(mark) for cells in words.values())
+        count = len(raw.split()) if mark == " " else raw.count(mark.encode()) + len(values)
+        if count - quoted != values.size or (not worded and np.isnan(values[padded]).all(axis=1).any()):
+            raise ValueError("irregular")
+    seen, count = np.delete(grid.values[body, :width], worded, axis=1), body.stop - body.start
+    same = np.array_equal(np.delete(values[:count], worded, axis=1), seen, equal_nan=True)
+    if not same or any(texts[column][:count] != grid.labels(body, column) for column in worded):
+        raise ValueError("pandas reads the opening in another way")
+    return values, dict(texts)

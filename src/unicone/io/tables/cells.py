@@ -1,7 +1,6 @@
 """A text file or a sheet as rows of cells."""
 
 import csv
-import dataclasses
 import re
 import warnings
 import zipfile
@@ -15,10 +14,9 @@ from unicone.io.locations import Location, listing
 WORKBOOKS = (".xlsx", ".xlsm")
 
 _SAMPLE_LINES = 12
-# The layout of a long file is found from its ends, each of at least so many characters and lines.
-_HEAD, _TAIL = (12_000, 12), (1_000, 5)
-_PIECE = 2**20
-_NUMBER = re.compile(r"\s*[-+]?(?:\d[\d.,]*|\.\d+)(?:[eE][-+]?\d+)?\s*")
+_NUMBER = r"\s*[-+]?(?:(?:\d+|[1-9]\d?\d?(?:[{1} ']\d\d\d)+)(?:[{0}]\d*)?|[{0}]\d+)(?:[eE][-+]?\d+)?\s*"
+#: A number, perhaps in groups of thousands, by its decimal mark.
+NUMBERS = {mark: re.compile(_NUMBER.format(mark, group)) for mark, group in (".,", ",.")}
 _TWO_NUMBERS = re.compile(r"\d+(?:[eE][-+]?\d+)? +[-+]?\d+")
 _ENVI_COLUMN = re.compile(r"Column\s\d+:\s(.*?)(?:~~\d+)?\s*$")
 _COMMENT = re.compile(r"#(\s|$)")
@@ -26,17 +24,12 @@ _COMMENT = re.compile(r"#(\s|$)")
 
 @record
 class Cells:
-    """The rows that are not empty, and their line numbers. A sheet has no separator, and may hold floats.
-
-    The `middle` of a long file is left as pieces of its `text`, and belongs before the row `cut`.
-    """
+    """The rows that are not empty, and their line numbers. A sheet has no separator, and may hold floats."""
 
     rows: list[list[Any]]
     lines: list[int]
     separator: str = ""
-    text: str = dataclasses.field(default="", repr=False)
-    middle: tuple[slice, ...] = ()
-    cut: int = 0
+    encoding: str | None = None
 
 
 def read_bytes(location: Location) -> bytes:
@@ -46,8 +39,11 @@ def read_bytes(location: Location) -> bytes:
     return location.path.read_bytes()
 
 
-def read_cells(location: Location, *, abridged: bool = False) -> Cells:
-    cells = _sheet(location) if location.suffix in WORKBOOKS else _text(location, abridged)
+def read_cells(location: Location, opening: bytes = b"") -> Cells:
+    """The cells of the file, or of its `opening`."""
+    cells = (
+        _sheet(location) if location.suffix in WORKBOOKS else _text(location, opening or read_bytes(location))
+    )
     size = len(cells.rows) * max(map(len, cells.rows), default=0)
     limits.require_within(location, "cells", size, limits.TABLE_CELLS)
     return cells
@@ -59,34 +55,22 @@ def split(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _text(location: Location, abridged: bool) -> Cells:
+def _text(location: Location, raw: bytes) -> Cells:
     from bs4 import UnicodeDammit
 
-    text = UnicodeDammit(read_bytes(location), user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
+    decoded = UnicodeDammit(raw, user_encodings=["utf-8", "cp1252", "latin-1"])
+    text = decoded.unicode_markup
     if not text or "\0" in text:
         raise location.error(
             "this is not text or a known format; uncompress a table, keep an ENVI image beside its .hdr "
             "file, and convert other images with gdal_translate"
         )
     text = text if "\n" in text else text.replace("\r", "\n")
-    end = len(text) - len(text[-100_000:]) + len(text[-100_000:].rstrip(" \t,;|\r\n"))
-    tail = text.rfind("\n", 0, max(end - _TAIL[0], 0)) + 1
-    while tail and text.count("\n", tail, end) < _TAIL[1]:
-        tail = text.rfind("\n", 0, tail - 1) + 1
-    separator = _separator(text[tail:].split("\n"))
+    separator = _separator(text.rstrip(" \t,;|\r\n").rsplit("\n", 3 * _SAMPLE_LINES)[-3 * _SAMPLE_LINES :])
     if len(text) > limits.TABLE_CELLS:
         size = sum(1 for _ in re.finditer(r"\S+", text)) if separator == " " else text.count(separator)
         limits.require_within(location, "cells", max(size, text.count("\n")), limits.TABLE_CELLS)
-    cuts = [text.find("\n", _HEAD[0]) + 1]
-    while 0 < cuts[0] < tail and text.count("\n", 0, cuts[0]) < _HEAD[1]:
-        cuts[0] = text.find("\n", cuts[0]) + 1
-    if not (abridged and 0 < 3 * cuts[0] < tail):
-        return Cells(*_rows(text, separator), separator)
-    while cuts[-1] < tail:
-        cuts.append(min(text.find("\n", cuts[-1] + _PIECE) + 1 or tail, tail))
-    (head, lines), (foot, _) = _rows(text[: cuts[0]], separator), _rows(text[tail:], separator)
-    middle = tuple(map(slice, cuts, cuts[1:]))
-    return Cells(head + foot, lines + [0] * len(foot), separator, text, middle, len(head))
+    return Cells(*_rows(text, separator), separator, decoded.original_encoding)
 
 
 def _rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
@@ -97,7 +81,7 @@ def _rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
     opening = next((index for index, line in enumerate(lines) if not _COMMENT.match(line)), 0)
     if opening:
         last = lines[opening - 1][2:]
-        lines[:opening] = [""] * (opening - 1) + ["" if _NUMBER.fullmatch(last.split(separator)[0]) else last]
+        lines[:opening] = [""] * (opening - 1) + ["" if _is_number(last.split(separator)[0]) else last]
     if "ENVI ASCII Plot" in lines[0]:
         names = [match[1].replace('"', '""') for match in map(_ENVI_COLUMN.match, lines) if match]
         lines[: len(names) + 1] = [""] * len(names) + [separator.join(f'"{name}"' for name in names)]
@@ -130,8 +114,7 @@ def _separator(lines: list[str]) -> str:
 
 
 def _is_number(cell: str) -> bool:
-    is_list = "," in cell and (cell.rstrip()[-1] == "," or len(re.findall(r",(?!\d{3}\b)", cell)) > 1)
-    return bool(_NUMBER.fullmatch(cell)) and not is_list
+    return any(pattern.fullmatch(cell) for pattern in NUMBERS.values())
 
 
 def _sheet(location: Location) -> Cells:
@@ -173,5 +156,5 @@ def _sheet_cells(location: Location, sheet: Any) -> Cells:
 
 
 def _has_numbers(cells: Cells) -> bool:
-    numbered = sum(any(_NUMBER.fullmatch(str(cell)) for cell in row) for row in cells.rows[-_SAMPLE_LINES:])
+    numbered = sum(any(_is_number(str(cell)) for cell in row) for row in cells.rows[-_SAMPLE_LINES:])
     return numbered >= min(2, len(cells.rows) or 1)

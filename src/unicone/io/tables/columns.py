@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from unicone.io import labels, wavelengths
 from unicone.io.labels import Labels
 from unicone.io.locations import listing
 from unicone.io.tables import headings, runs
-from unicone.io.tables.table import Layout, Table
+from unicone.io.tables.table import Table, TableOptions
 
 #: The headings under which a map's coordinates are kept, and written.
 COORDINATES = ("map_x", "map_y")
@@ -50,41 +49,26 @@ class TableBody:
         return InputError(f"{self.source}: {cause}")
 
 
-def as_table(columns: TableBody, layout: Layout) -> Table:
+def as_table(columns: TableBody, options: TableOptions) -> Table:
     width = columns.values.shape[1]
-    if layout.label_columns is None:
-        leading = dict(_leading(columns, layout))
+    if options.label_columns is None:
+        leading = _leading(columns, options)
     else:
-        leading = dict.fromkeys(range(min(layout.label_columns, width)), "")
+        leading = dict.fromkeys(range(min(options.label_columns, width)), "")
     keys = sorted({*leading, *columns.texts})
-    others = {} if layout.exact else _among(columns, keys)
-    aside = sorted({*keys, *others})
+    axes, others = ([], []) if options.exact else _among(columns, keys)
+    aside = sorted({*keys, *axes, *others})
     if len(aside) == width:
         raise columns.error("it has no column of numbers")
     kept = np.delete(np.arange(width), aside)
     run = slice(kept[0], kept[-1] + 1)
     columns = dataclasses.replace(columns, spelling=functools.cache(columns.labels))
     beside = {columns.name(column) or f"column {column + 1}": columns.labels(column) for column in aside}
-    if place := _coordinates(columns, aside):
+    if place := coordinates(columns, aside):
         beside |= {name: columns.values[:, c] for name, c in zip(COORDINATES, place, strict=True)}
-    axes = [column for column in aside if others.get(column) == "axis"]
     used, rows = _row_labels(columns, axes or [column for column in keys if column not in place])
-    if (
-        len(used) > 1
-        and not layout.exact
-        and any(
-            headings.names_bands(columns.name(key))
-            and 2 * len(set(columns.labels(key))) <= len(columns.values)
-            for key in used
-        )
-    ):
-        raise columns.error("its bands repeat, as in a long table; pivot it to a column for each sample")
     notes = [note for note in leading.values() if note]
-    unused = [
-        column
-        for column in aside
-        if column not in used and (columns.name(column) or column in (*place, *others))
-    ]
+    unused = [c for c in aside if c not in used and (columns.name(c) or c in (*place, *others))]
     if unused or len(used) > 1:
         names = [columns.name(column) or str(column + 1) for column in (aside if len(used) > 1 else unused)]
         notes.append(f"Columns taken as labels, not as data: {listing(names)}.")
@@ -98,76 +82,79 @@ def as_table(columns: TableBody, layout: Layout) -> Table:
     )
 
 
-def _leading(columns: TableBody, layout: Layout) -> Iterator[tuple[int, str]]:
+def _leading(columns: TableBody, options: TableOptions) -> dict[int, str]:
     """The leading columns of numbers that are labels, each with a note."""
-    values, exact = columns.values, layout.exact
-    numeric = [column for column in range(min(values.shape[1], 64)) if column not in columns.texts]
-    worded = [column for column in columns.texts if numeric and column < numeric[-1]]
-    keys: list[int] = []
+    numeric = [column for column in range(min(columns.values.shape[1], 64)) if column not in columns.texts]
+    keys: dict[int, str] = {}
     for position, column in enumerate(numeric[:-1]):
         if column in keys:
             continue
-        name, line, others = columns.name(column), values[:, column], values[:, numeric[position + 1 :][:8]]
-        before = [*keys, *(other for other in worded if other < column)]
-        word = headings.names_labels(name)
-        pair = _coordinates(columns, [column, column + 1]) if column + 1 in numeric[:-1] else ()
-        mapped = bool(pair) and (
-            runs.is_lattice(line, values[:, column + 1]) or (bool(name) and others.shape[1] > 2)
-        )
-        found: list[int] = [column]
-        verdict: bool | None
-        if mapped and (not exact or (name, columns.name(column + 1)) == COORDINATES):
-            found, verdict = [column, column + 1], True
-            found += [column + 2] * (
-                not exact and others.shape[1] > 2 and headings.names_z(columns.name(column + 2))
-            )
-        elif columns.names and not name and not any(columns.names[:column]):
-            verdict = True
-        elif headings.names_keys(name) and runs.one_way(line, 2 if line.min() > 0 else 3):
-            verdict = runs.whole(line) or headings.names_bands(name)
-        elif word and exact:
-            doubt = runs.one_way(line) or (len(line) > 2 and runs.whole(line) and runs.distinct(line))
-            verdict = (runs.are_ids(line, others) or None) if doubt else False
-        elif headings.names_axis(name) and len(line) > 2:
-            verdict = runs.one_way(line, 3) or headings.only_names_axis(name) or runs.cycles(line)
-        elif word and len(line) > 2 and runs.whole(line):
-            # Among counts, it may be a term or a gene.
-            verdict = runs.distinct(line) or not runs.whole(others) or None
-        elif columns.names and (subkeys := _subkeys(columns, column, before)):
-            found, verdict = subkeys, True
-        elif worded and column < max(worded) and runs.whole(line):
-            # Whole numbers amid the columns of text describe the rows too, or the text is a remark.
-            verdict = (runs.counts(line) and len(line) > 2) or None
-        elif exact or any(headings.names_axis(columns.name(key)) for key in keys):
-            verdict = False
-        elif runs.counts(line) and len(line) > 2 and not runs.whole(others) and columns.names:
-            verdict = True
-        elif before and not (len(before) == 1 and labels.say_nothing(columns.labels(before[0]))):
-            verdict = False
-        else:
-            verdict = runs.is_axis(line, others, named=bool(name))
-            if verdict is False and name and len(line) >= runs.LONG and runs.whole(line) and np.ptp(line):
-                apart = runs.distinct(line) and line.min() > 10 * np.abs(others).max()
-                verdict = None if apart or not any(map(runs.whole, others.T)) else False
+        name, line, rest = columns.name(column), columns.values[:, column], numeric[position + 1 :][:8]
+        before = [*keys, *(other for other in columns.texts if other < column)]
+        if group := _place(columns, column, rest, options.exact) or _subkeys(columns, column, before):
+            keys |= dict.fromkeys(group, "")
+            continue
+        verdict = _is_label(columns, column, columns.values[:, rest], before, options.exact)
         span = f"{repr(name) if name else column + 1}, {line[0]:g} to {line[-1]:g}"
         if verdict is None:
-            raise columns.error(f"its column {span}, {layout.labels_or_data(column, max(worded, default=0))}")
+            last = max((other for other in columns.texts if other < numeric[-1]), default=0)
+            raise columns.error(f"its column {span}, {options.labels_or_data(column, last)}")
         if not verdict:
-            return
-        keys += found
+            break
         obvious = (columns.names and not name) or (headings.names_bands(name) and not before)
-        plain = len(found) > 1 or (obvious and not exact)
-        note = (
-            f"Column {span}, is taken as labels; if it is data, pass `{layout.prefix}label_columns={column}`."
+        advice = f"if it is data, pass `{options.prefix}label_columns={column}`"
+        keys[column] = (
+            "" if obvious and not options.exact else f"Column {span}, is taken as labels; {advice}."
         )
-        yield from ((key, "" if plain else note) for key in found)
+    return keys
+
+
+def _is_label(columns: TableBody, column: int, others: Matrix, before: list[int], exact: bool) -> bool | None:
+    """Whether a column of numbers is labels, like those `before` it. None if it could as well be data."""
+    name, line = columns.name(column), columns.values[:, column]
+    word, several = headings.names_labels(name), len(line) > 2
+    if columns.names and not any(columns.names[: column + 1]):
+        return True
+    if headings.names_keys(name) and runs.one_way(line, 2 if line.min() > 0 else 3):
+        return runs.whole(line) or headings.names_bands(name)
+    if word and exact:
+        doubt = runs.one_way(line) or (several and runs.whole(line) and runs.distinct(line))
+        return (runs.are_ids(line, others) or None) if doubt else False
+    if headings.names_axis(name) and several:
+        return runs.one_way(line, 3) or headings.only_names_axis(name) or runs.restarts(line)
+    if word and several and runs.whole(line):
+        # Among counts, it may be a term or a gene.
+        return runs.distinct(line) or not runs.whole(others) or None
+    last = next(c for c in reversed(range(columns.values.shape[1])) if c not in columns.texts)
+    if runs.whole(line) and any(column < other < last for other in columns.texts):
+        # Whole numbers amid the columns of text describe the rows too, or the text is a remark.
+        return (several and runs.counts(line)) or None
+    if exact or any(headings.names_axis(columns.name(key)) for key in before):
+        return False
+    if columns.names and several and runs.counts(line) and not runs.whole(others):
+        return True
+    if before and not (len(before) == 1 and labels.say_nothing(columns.labels(before[0]))):
+        return False
+    axis = runs.is_axis(line, others, named=bool(name))
+    return None if axis is False and name and runs.stands_apart(line, others) else axis
+
+
+def _place(columns: TableBody, column: int, rest: list[int], exact: bool) -> list[int]:
+    """This column and the next if they are x and y, with any z."""
+    pair, names = [column, column + 1], (columns.name(column), columns.name(column + 1))
+    if column + 1 not in rest[:-1] or not coordinates(columns, pair) or (exact and names != COORDINATES):
+        return []
+    if not ((names[0] and len(rest) > 2) or runs.is_lattice(*columns.values[:, pair].T)):
+        return []
+    high = not exact and len(rest) > 2 and headings.names_z(columns.name(column + 2))
+    return [*pair, column + 2] if high else pair
 
 
 def _subkeys(columns: TableBody, first: int, before: list[int]) -> list[int]:
     """Columns of a few digits, from `first` on, that count within repeated labels until the rows differ."""
     count, found = len(columns.values), []
     worded = [column for column in sorted(columns.texts) if column < first + 3]
-    if count < runs.LONG or not worded or not runs.whole(columns.values[:, first]):
+    if count < runs.LONG or not (worded and columns.names) or not runs.whole(columns.values[:, first]):
         return []
     keys = list(zip(*map(columns.labels, sorted({*before, *worded})), strict=True))
     for column in range(first, min(first + 4, columns.values.shape[1] - 1)):
@@ -182,7 +169,7 @@ def _subkeys(columns: TableBody, first: int, before: list[int]) -> list[int]:
     return found if len(set(keys)) == count else []
 
 
-def _coordinates(columns: TableBody, candidates: list[int]) -> tuple[int, ...]:
+def coordinates(columns: TableBody, candidates: list[int]) -> tuple[int, ...]:
     """The columns of x and y: two that are named so, or an unnamed pair."""
     numeric = [column for column in candidates if column not in columns.texts]
     if numeric[:2] == [0, 1] and not (columns.name(0) or columns.name(1)):
@@ -191,34 +178,25 @@ def _coordinates(columns: TableBody, candidates: list[int]) -> tuple[int, ...]:
     return (x[0], y[0]) if x and y else ()
 
 
-def _among(columns: TableBody, keys: list[int]) -> dict[int, str]:
-    """Other columns that are not data: an axis out of place, or metadata beside headings that are bands."""
-    names, values = columns.names or [], columns.values
+def _among(columns: TableBody, keys: list[int]) -> tuple[list[int], list[int]]:
+    """Other columns that are not data: an axis out of place, and metadata beside headings that are bands."""
+    names = columns.names or []
     rest = [column for column in range(len(names)) if column not in keys]
     if len(rest) < 2 or any(headings.names_bands(names[key]) for key in keys):
-        return {}
+        return [], []
     for column in rest if len(rest) < 1000 else (rest[0], rest[-1]):
-        line = values[:, column]
-        if headings.names_spectrum_axis(names[column]) and runs.one_way(line, 3):
-            return {column: "axis"}
-    if len(rest) > 4 and (place := _coordinates(columns, rest[-3:])):
-        rest = [column for column in rest if column not in place]
-    else:
-        place = ()
-    spectral = [
-        column for column in rest if wavelengths.is_label(names[column]) or labels.is_band(names[column])
-    ]
-    kept = [names[column] for column in spectral]
-    if not len(spectral) < len(rest) < 2 * len(spectral) or (
-        keys and labels.name_bands(columns.labels(keys[0]))
-    ):
-        return dict.fromkeys(place, "")
-    if wavelengths.from_labels(kept) or labels.name_bands(kept) or runs.axis_of(kept) is not None:
-        others = sorted(set(rest) - set(spectral))
-        if among := [names[column] for column in others if spectral[0] < column < spectral[-1]]:
-            raise columns.error(f"the heading {among[0][:40]!r} stands among bands, and is not one")
-        place = (*place, *others)
-    return dict.fromkeys(place, "")
+        if headings.names_spectrum_axis(names[column]) and runs.one_way(columns.values[:, column], 3):
+            return [column], []
+    place = list(coordinates(columns, rest[-3:])) if len(rest) > 4 else []
+    bands = {c: names[c] for c in rest if wavelengths.is_label(names[c]) or labels.is_band(names[c])}
+    others, kept = [c for c in rest if c not in bands and c not in place], list(bands.values())
+    if not 0 < len(others) < len(bands) or (keys and labels.name_bands(columns.labels(keys[0]))):
+        return [], place
+    if not (wavelengths.from_labels(kept) or labels.name_bands(kept) or runs.axis_of(kept) is not None):
+        return [], place
+    if among := [names[column] for column in others if min(bands) < column < max(bands)]:
+        raise columns.error(f"the heading {among[0][:40]!r} stands among bands, and is not one")
+    return [], place + others
 
 
 def _row_labels(columns: TableBody, keys: list[int]) -> tuple[list[int], Labels | None]:

@@ -14,21 +14,21 @@ from unicone.io.tables.columns import TableBody
 from unicone.io.tables.grid import SPOILED
 from unicone.io.tables.orientation import orient
 from unicone.io.tables.reshaping import as_data_table
-from unicone.io.tables.table import Layout, Table
+from unicone.io.tables.table import Table, TableOptions
 
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty")
 _WORDED = ("string", "categorical", "datetime64", "datetime", "date")
 
 
-def from_frame(frame: pd.DataFrame, hints: Hints, layout: Layout) -> xr.DataArray:
+def from_frame(frame: pd.DataFrame, hints: Hints, options: TableOptions) -> xr.DataArray:
     name = hints.called
     rows, names = _labels(frame.index), _labels(frame.columns)
     columns = _columns(name, frame, None if names is None else labels.texts(names))
-    named = isinstance(names, list) or layout.label_columns or columns.texts
-    if rows is not None and layout.label_columns is None:
+    named = isinstance(names, list) or options.label_columns or columns.texts
+    if rows is not None and options.label_columns is None:
         # The index holds the labels, so only metadata can stand among the columns.
-        layout = dataclasses.replace(layout, label_columns=0)
-    table = as_data_table(columns, layout) if named and frame.size else Table(columns.values, None, names)
+        options = dataclasses.replace(options, label_columns=0)
+    table = as_data_table(columns, options) if named and frame.size else Table(columns.values, None, names)
     if table.rows is None or (rows is not None and not headings.names_spectrum_axis(table.corner)):
         corner = str(frame.index.name or frame.columns.name or "")
         table = (

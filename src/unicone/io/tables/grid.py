@@ -3,15 +3,14 @@
 import array
 import math
 import re
-import string
 
 import numpy as np
 
-from unicone._core.arrays import Floats
+from unicone._core.arrays import Floats, Ints
 from unicone._core.errors import InputError
 from unicone._core.records import record
 from unicone.io.locations import Location
-from unicone.io.tables.cells import Cells
+from unicone.io.tables.cells import NUMBERS, Cells
 
 #: The kinds of cell. A gap is a word for a missing number.
 BLANK, NUMBER, GAP, TEXT = range(4)
@@ -27,15 +26,6 @@ SPOILED = re.compile(
 # Full-width characters, the minus sign, and the spaces and apostrophes that group thousands.
 _PLAIN = {code + 0xFEE0: code for code in range(33, 127)} | {0x2212: 45, 0xA0: 32, 0x202F: 32, 0x2019: 39}
 
-
-def _number_pattern(mark: str, group: str) -> re.Pattern[str]:
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)"
-    return re.compile(rf"\s*[-+]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?\s*")
-
-
-_PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-# No number or word for a missing one starts so, which spares most labels a closer look.
-_WORD_OPENERS = frozenset(string.ascii_letters) - {"n", "N"}
 _NOT_DIGITS = re.compile("[ '.,]")
 
 
@@ -44,13 +34,17 @@ class Grid:
     """A rectangle of cells, with the text and the kind of each, and its value or NaN."""
 
     location: Location
-    cells: Cells
+    separator: str
+    encoding: str | None
     mark: str
+    #: For each row, its line in the file and how many cells it has there.
+    lines: list[int]
+    lengths: Ints
     texts: np.ndarray
     values: Floats
     kinds: np.ndarray
 
-    def labels(self, rows: int | slice, columns: int | slice) -> list[str]:
+    def labels(self, rows: int | slice, columns: int | slice | Ints) -> list[str]:
         """One row or column as text, but a number such as 1.008,5 as Python writes it."""
         texts = cleaned(self.texts[rows, columns].tolist())
         local = re.compile("[.,]|[^ -~]" if self.mark == "," else ",|[^ -~]| ")
@@ -60,12 +54,20 @@ class Grid:
             for text, number in zip(texts, numbers, strict=True)
         ]
 
+    def opening(self, row: int) -> int:
+        return int(np.argmax(self.kinds[row] != BLANK))
+
+    def rearrange(self, row: int, order: Ints, length: int) -> None:
+        self.lengths[row] = length
+        for cells in (self.texts, self.values, self.kinds):
+            cells[row] = cells[row, order]
+
     def error(self, row: int, cause: str) -> InputError:
-        return self.location.error(f"line {self.cells.lines[row]} {cause}")
+        return self.location.error(f"line {self.lines[row]} {cause}")
 
     def not_a_number(self, row: int, column: int, advice: str = "") -> InputError:
         text = self.texts[row, column].strip()
-        mixed = any(pattern.fullmatch(text) for pattern in _PATTERNS.values())
+        mixed = any(pattern.fullmatch(text) for pattern in NUMBERS.values())
         cause = "whose decimal mark is not the one in other cells" if mixed else "which is not a number"
         return self.error(row, f"has {text[:40]!r} in column {column + 1}, {cause}{advice}")
 
@@ -76,40 +78,35 @@ def cleaned(texts: list[str]) -> list[str]:
 
 
 def parse_grid(location: Location, cells: Cells) -> Grid:
-    shape = len(cells.rows), max(map(len, cells.rows), default=0)
+    lengths = np.array([len(row) for row in cells.rows], int)
+    shape = len(lengths), int(lengths.max(initial=0))
     flat = [cell for row in cells.rows for cell in row + [""] * (shape[1] - len(row))]
     mark = _decimal_mark(location, cells, flat, shape[1])
     if not cells.separator:
         flat = [cell if isinstance(cell, str) else repr(cell).replace(".", mark) for cell in flat]
-    # `float` would take 1_2 for twelve. With decimal commas, a point is left to the slow path too.
+    # `float` would take 1_2 for twelve. With decimal commas, a point needs a closer look too.
     if mark == ",":
-        plain = ["?" if "_" in cell or "." in cell else cell.replace(",", ".") for cell in flat]
+        plain = ("?" if "_" in cell or "." in cell else cell.replace(",", ".") for cell in flat)
     else:
-        plain = ["?" if "_" in cell else cell for cell in flat]
-    values, odd = _floats(plain)
-    kinds = np.where(np.isnan(values), np.uint8(GAP), np.uint8(NUMBER))
-    kinds[odd] = TEXT
-    for index in odd:
-        if flat[index][:1] not in _WORD_OPENERS:
-            kinds[index], values[index] = _interpret(flat[index].translate(_PLAIN).strip(), mark)
-    texts = np.array(flat, object).reshape(shape)
-    return Grid(location, cells, mark, texts, values.reshape(shape), kinds.reshape(shape))
-
-
-def _floats(cells: list[str]) -> tuple[Floats, list[int]]:
-    """The values, and the positions of the cells that `float` refuses. Runs of numbers stay in C."""
-    values, odd, rest = array.array("d"), [], iter(cells)
-    while len(values) < len(cells):
+        plain = ("?" if "_" in cell else cell for cell in flat)
+    numbers, odd = array.array("d"), {}
+    # Runs of numbers stay in C.
+    while len(numbers) < len(flat):
         try:
-            values.extend(map(float, rest))
+            numbers.extend(map(float, plain))
         except ValueError:
-            odd.append(len(values))
-            values.append(math.nan)
-    return np.frombuffer(values), odd
+            odd[len(numbers)], value = _interpret(flat[len(numbers)], mark)
+            numbers.append(value)
+    values = np.array(numbers)
+    kinds = np.where(np.isnan(values), np.uint8(GAP), np.uint8(NUMBER))
+    kinds[list(odd)] = list(odd.values())
+    arrays = (part.reshape(shape) for part in (np.array(flat, object), values, kinds))
+    return Grid(location, cells.separator, cells.encoding, mark, cells.lines, lengths, *arrays)
 
 
 def _interpret(cell: str, mark: str) -> tuple[int, float]:
-    if not _PATTERNS[mark].fullmatch(cell):
+    cell = (cell if cell.isascii() else cell.translate(_PLAIN)).strip()
+    if not NUMBERS[mark].fullmatch(cell):
         return (BLANK if not cell else GAP if cell.lower() in MISSING else TEXT), math.nan
     return NUMBER, float(_NOT_DIGITS.sub(lambda match: "." if match[0] == mark else "", cell))
 
@@ -123,7 +120,7 @@ def _decimal_mark(location: Location, cells: Cells, flat: list[str], width: int)
     for marked in ([cell for cell in texts if sign in cell] for sign in ",."):
         stride = 1 + len(marked) // 500
         for cell in marked[::stride]:
-            fits = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(cell)]
+            fits = [mark for mark, pattern in NUMBERS.items() if pattern.fullmatch(cell)]
             if len(fits) == 1:
                 votes[fits[0]] += stride
             elif fits:

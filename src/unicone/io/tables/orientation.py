@@ -15,6 +15,7 @@ from unicone.io.locations import by, listing
 from unicone.io.tables import headings, runs
 from unicone.io.tables.columns import COORDINATES
 from unicone.io.tables.table import Table
+from unicone.io.wavelengths import is_width_heading
 
 
 def orient(table: Table, name: str, hints: Hints, *, in_memory: bool = False) -> Any:
@@ -54,17 +55,12 @@ def _titles(table: Table) -> tuple[str, str]:
 
 def _with_axis_row(table: Table) -> Table:
     """Wavelengths in one of the first rows, below other names for the bands, become the columns' labels."""
-    for row, label in enumerate(
-        table.rows[:3] if isinstance(table.rows, list) and not checks.is_sparse(table.values) else ()
-    ):
+    first = table.rows[:3] if isinstance(table.rows, list) and not checks.is_sparse(table.values) else []
+    for row in (row for row, label in enumerate(first) if headings.names_spectrum_axis(label)):
         line, others = table.values[row], np.delete(table.values[:9], row, axis=0).T
-        if (
-            headings.names_spectrum_axis(label)
-            and others.size
-            and (runs.is_axis(line, others) or runs.one_way(line))
-        ):
+        if others.size and (runs.is_axis(line, others) or runs.one_way(line)):
             rest = table.transposed().without_columns([row]).transposed()
-            return dataclasses.replace(rest, columns=line, corner=label, beside={})
+            return dataclasses.replace(rest, columns=line, corner=first[row], beside={})
     return table
 
 
@@ -91,14 +87,8 @@ def _evidence(table: Table, hints: Hints) -> bool | None:
         (labels.name_samples(side) and not hints.is_library for side in reversed(sides)),
         (False, headings.names_samples(table.corner) and not hints.is_library),
         (False, axes[1] and table.rows is not None and (not axes[0] or headings.names_axis(table.corner))),
-        (not hints.is_library and _are_shares(table.values, axis) for axis in (0, 1)),
     )
     return next((rows for rows, columns in clues if rows != columns), None)
-
-
-def _are_shares(values: np.ndarray, axis: int) -> bool:
-    """Whether nearly all of many lines add up to one, as the parts of a sample can."""
-    return values.shape[1 - axis] >= runs.LONG and np.mean(np.abs(values.sum(axis=axis) - 1) < 0.025) > 0.8
 
 
 def _wavelengths(side: labels.Labels | None, title: str, widths: Any = None) -> dict[str, Any]:
@@ -111,8 +101,7 @@ def _wavelengths(side: labels.Labels | None, title: str, widths: Any = None) -> 
 
 def _as_data(table: Table, name: str, titles: tuple[str, str], attrs: dict[str, Any]) -> Any:
     names = table.columns if isinstance(table.columns, list) and len(table.columns) > 1 else []
-    widths = [index for index, heading in enumerate(names[:9]) if wavelengths.is_width_heading(heading)]
-    widths = widths or ([len(names) - 1] if names and wavelengths.is_width_heading(names[-1]) else [])
+    widths = [c % len(names) for c in (*range(len(names))[:9], -1) if names and is_width_heading(names[c])]
     coords = _wavelengths(table.rows, titles[0], table.values[:, widths[0]] if widths else None)
     axis = runs.axis_of(table.rows, titles[0])
     if widths and (coords or axis is not None):
@@ -121,7 +110,7 @@ def _as_data(table: Table, name: str, titles: tuple[str, str], attrs: dict[str, 
         wrong = [label for label in table.rows if not wavelengths.is_label(label.lstrip("-"))]
         if 0 < 2 * len(wrong) < len(table.rows):
             raise InputError(f"{name}: it has {wrong[0][:40]!r} where a number of {titles[0]!r} should be")
-    if axis is not None and 2 * runs.levels(axis) <= len(axis):
+    if axis is not None and (2 * runs.levels(axis) <= len(axis) or runs.restarts(axis)):
         raise InputError(
             f"{name}: its axis repeats, as in a long table; pivot it to a column for each sample"
         )

@@ -1,25 +1,25 @@
 """Tables that are not a matrix as they stand: long ones, and spectra that each bring their own axis."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from unicone._core.arrays import Floats
+from unicone._core.arrays import Floats, Ints
 from unicone.io import labels
 from unicone.io.locations import listing
 from unicone.io.tables import headings, runs
-from unicone.io.tables.columns import COORDINATES, TableBody, as_table
-from unicone.io.tables.table import Layout, Table
+from unicone.io.tables.columns import COORDINATES, TableBody, as_table, coordinates
+from unicone.io.tables.table import Table, TableOptions
 
 # A long table has no more columns of keys than a name, x, y, z and a band.
 _KEYS = 5
+_PIVOT = "pivot it to a column for each sample"
 
 
-def as_data_table(columns: TableBody, layout: Layout) -> Table:
-    if layout.exact or not columns.values.size:
-        return as_table(columns, layout)
-    guess = layout.label_columns is None
-    return (guess and (_from_pairs(columns) or _from_long(columns))) or as_table(columns, layout)
+def as_data_table(columns: TableBody, options: TableOptions) -> Table:
+    guess = not options.exact and options.label_columns is None and columns.values.size
+    return (guess and (_from_pairs(columns) or _from_long(columns, options))) or as_table(columns, options)
 
 
 def on_one_axis(spectra: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats, tuple[str, ...]]:
@@ -70,83 +70,82 @@ def _is_axis(columns: TableBody, column: int) -> bool:
     return len(line) >= runs.LONG and bool(runs.is_axis(line[:, 0], spectrum))
 
 
-def _recurs(line: labels.Labels) -> bool:
-    """A quick look at whether a few of the entries come again, which a measurement does not."""
-    probes = sorted(set(line[:64]))[-3:]
-    again = [
-        (line.count(probe) if isinstance(line, list) else np.count_nonzero(line == probe)) > 1
-        for probe in probes
-    ]
-    return bool(2 * sum(again) >= len(again))
-
-
-def _from_long(columns: TableBody) -> Table | None:
-    """One column of values, and keys that each repeat and together tell the rows apart."""
+def _keys(columns: TableBody) -> dict[int, Ints]:
+    """The text and the first numbers, as codes, if they each repeat and together tell the rows apart."""
     import pandas as pd
 
     count, width = columns.values.shape
     numeric = [column for column in range(width) if column not in columns.texts]
-    if not numeric or not 3 <= width <= _KEYS + 2 or count < (4 if columns.names else 2 * runs.LONG):
+    # A count of the rows is no key.
+    numeric = numeric[0 in numeric and runs.counts(columns.values[:, 0]) :]
+    codes, joint = {}, np.zeros(count, int)
+    for key in [*columns.texts, *numeric[:-1]][: _KEYS + 1] if numeric else ():
+        if key in numeric and joint.max() == count - 1:
+            break
+        line = np.asarray(columns.texts[key], object) if key in columns.texts else columns.values[:, key]
+        # A quick look first: a measurement does not come again.
+        again = [np.count_nonzero(line == probe) > 1 for probe in sorted(set(line[:64]))[-3:]]
+        if 2 * sum(again) < len(again):
+            return {}
+        codes[key] = pd.factorize(line)[0]
+        if 2 * codes[key].max() >= count or codes[key].min() < 0:
+            return {}
+        joint = pd.factorize(joint * count + codes[key])[0]
+    return codes if joint.max() == count - 1 else {}
+
+
+def _from_long(columns: TableBody, options: TableOptions) -> Table | None:
+    """A row for each combination of a band and a sample."""
+    import pandas as pd
+
+    count, width = columns.values.shape
+    codes = _keys(columns) if count >= (4 if columns.names else 2 * runs.LONG) else {}
+    if len(codes) < 2:
         return None
-    indexed = 0 in numeric and runs.counts(columns.values[:, 0])
-    lines = {
-        key: columns.texts.get(key, columns.values[:, key])
-        for key in range(indexed, width)
-        if key != numeric[-1]
-    }
-    opening = list(zip(*(line[:200] for line in lines.values()), strict=True))
-    if len(lines) < 2 or len(set(opening)) < len(opening) or not all(map(_recurs, lines.values())):
+    keys, numeric = sorted(codes), [key for key in codes if key not in columns.texts]
+
+    def spelt(chosen: list[int], rows: Iterable[int]) -> list[str]:
+        parts = ([str(side[row]) for row in rows] for side in map(columns.labels, chosen))
+        return list(map(" ".join, zip(*parts, strict=True)))
+
+    if labels.name_bands(spelt(keys, range(min(count, 200)))):
         return None
-    codes = {
-        key: pd.factorize(np.array(line, object if key in columns.texts else None))[0]
-        for key, line in lines.items()
-    }
-    keys = pd.DataFrame(codes)
-    if any(2 * code.max() >= count or code.min() < 0 for code in codes.values()) or keys.duplicated().any():
-        return None
-    if labels.name_bands([" ".join(str(part).removesuffix(".0") for part in parts) for parts in opening]):
-        return None
-    firsts = {key: np.unique(code, return_index=True)[1] for key, code in codes.items()}
     named = [
-        key
-        for key in codes
-        if headings.names_bands(columns.name(key)) or labels.name_bands(columns.texts.get(key))
+        k for k in keys if headings.names_bands(columns.name(k)) or labels.name_bands(columns.texts.get(k))
     ]
-    free = [
-        key
-        for key in codes
-        if not (headings.names_x(columns.name(key)) or headings.names_y(columns.name(key)))
-    ]
-    band = (
-        named
-        or sorted(free or codes, key=lambda key: (key in numeric, key in numeric and len(firsts[key]), key))
-    )[-1]
-    rest = [key for key in codes if key != band]
-    sample = keys.groupby(rest, sort=False).ngroup().to_numpy()
+    place = [key for key in coordinates(columns, numeric) if columns.names or len(keys) == 3]
+    free = [key for key in keys if key not in place]
+    band = (named or sorted(free or keys, key=lambda key: key in numeric and codes[key].max()))[-1]
+    rest = [key for key in keys if key != band]
+    sample = pd.DataFrame(codes).groupby(rest, sort=False).ngroup().to_numpy()
     starts = np.unique(sample, return_index=True)[1]
-    shown = listing([columns.name(key) or str(key + 1) for key in codes])
-    if len(starts) * len(firsts[band]) != count:
-        if not (named or columns.texts):
-            return None
-        raise columns.error(
-            f"it is a long table, with a row for each combination of {shown}, but lacks some; pivot it to "
-            "a column for each sample, with zeros or empty cells for those"
-        )
-    values = np.empty((len(starts), len(firsts[band])))
-    values[sample, codes[band]] = columns.values[:, numeric[-1]]
-    parts = [np.asarray(columns.labels(key), object)[starts].tolist() for key in rest]
-    place = [
-        columns.values[starts, key]
-        for is_named in (headings.names_x, headings.names_y)
-        for key in rest
-        if key in numeric and (is_named(columns.name(key)) if columns.names else len(rest) == 2)
-    ]
-    table = Table(
-        values.T,
-        labels.texts(np.asarray(columns.labels(band), object)[firsts[band]]),
-        [" ".join(map(str, part)) for part in zip(*parts, strict=True)],
-        columns.name(band),
-        (f"It is a long table, and is reshaped by its columns {shown}.",),
-        dict(zip(COORDINATES, place, strict=False)) if len(place) > 1 else {},
-    )
-    return table.transposed() if table.beside else table
+    bands = np.unique(codes[band], return_index=True)[1]
+    filled = count / (len(starts) * len(bands))
+    measured = [c for c in range(width) if c not in codes and (c or not runs.counts(columns.values[:, 0]))]
+    shown = listing([columns.name(key) or str(key + 1) for key in keys])
+    long = f"a long table, with a row for each combination of {shown}"
+    if len(measured) > 1:
+        names = [columns.name(column) for column in measured]
+        wide = labels.numbers(names) is not None or labels.name_bands(names) or len(names) >= len(bands)
+        heading = columns.name(band)
+        wide |= band not in free or (headings.names_labels(heading) and not headings.names_axis(heading))
+        if named or (filled > 0.8 and not wide and (columns.names or len(keys) > 2)):
+            raise columns.error(
+                f"it could be {long}, and several columns of values (keep one, or {_PIVOT}), or have "
+                f"these as labels (pass `{options.prefix}label_columns={measured[0]}`)"
+            )
+        return None
+    if filled < 1:
+        if named or columns.texts or (count >= 2 * runs.LONG and (np.diff(codes[keys[0]]) >= 0).all()):
+            raise columns.error(
+                f"it is {long}, but lacks some; {_PIVOT}, with zeros or empty cells for those"
+            )
+        return None
+    values = np.empty((len(bands), len(starts)))
+    values[codes[band], sample] = columns.values[:, measured[0]]
+    note = f"It is a long table, and is reshaped by its columns {shown}."
+    table = Table(values, spelt([band], bands), spelt(rest, starts), columns.name(band), (note,))
+    if not place or band in place:
+        return table
+    beside = {name: columns.values[starts, key] for name, key in zip(COORDINATES, place, strict=True)}
+    return dataclasses.replace(table.transposed(), beside=beside)

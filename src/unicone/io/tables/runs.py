@@ -30,9 +30,8 @@ def one_way(numbers: Floats, least: int = LONG) -> bool:
 def regular(numbers: Floats) -> bool:
     """Whether most steps are of about one size, or each like the one before."""
     steps = np.abs(np.diff(numbers[:5000]))
-    return bool(np.mean(np.abs(steps - np.median(steps)) < 0.3 * np.median(steps)) >= 0.7) or _even(
-        numbers, 0.02
-    )
+    usual = np.abs(steps - np.median(steps)) < 0.3 * np.median(steps)
+    return bool(usual.mean() >= 0.7) or _even(numbers, 0.02)
 
 
 def _even(numbers: Floats, share: float) -> bool:
@@ -62,15 +61,31 @@ def counts(numbers: Floats) -> bool:
     return numbers[0] in (0, 1) and all((np.diff(part) == 1).all() for part in (numbers[:3], numbers))
 
 
-def cycles(numbers: Floats) -> bool:
-    """Whether several numbers each come equally often, as an axis does in a long table."""
+def restarts(numbers: Floats) -> bool:
+    """Whether an axis goes over its range again and again, as in a long table."""
     repeats = np.unique(numbers, return_counts=True)[1]
-    return len(repeats) > 2 and repeats.min() == repeats.max() > 1
+    swept = one_way(numbers) and np.abs(np.diff(numbers)).sum() > 2.5 * np.ptp(numbers)
+    return swept or (len(repeats) > 2 and repeats.min() == repeats.max() > 1)
 
 
 def are_ids(line: Floats, others: Floats) -> bool:
     """Whether `line` is distinct whole numbers, and no column of `others` is whole."""
     return len(line) > 2 and whole(line) and distinct(line) and not any(map(whole, others.T[:_NEIGHBOURS]))
+
+
+def stands_apart(line: Floats, others: Floats) -> bool:
+    """Whether whole numbers are unlike the columns of `others`, as IDs would be."""
+    if len(line) < LONG or not whole(line) or not np.ptp(line):
+        return False
+    kinds = list(map(whole, others.T))
+    if not (all(kinds) and distinct(line)):
+        return not any(kinds)
+    # So many counts would not all differ, or these go together and the line goes with none.
+    repeated = all(levels(other) <= len(line) - LONG for other in others.T)
+    with np.errstate(all="ignore"):
+        likeness = np.corrcoef(line, others.T)
+    alone = len(kinds) > 2 and np.abs(likeness[0, 1:]).max() < 0.5 < 0.8 < np.median(likeness[1:, 1:])
+    return repeated or alone or line.min() > 10 * np.abs(others).max()
 
 
 def is_axis(line: Floats, others: Floats, *, named: bool = False) -> bool | None:

@@ -12,7 +12,7 @@ from unicone.io.labels import Labels
 
 
 @record
-class Layout:
+class TableOptions:
     """The caller's options, whose names start with `prefix`.
 
     Factors are read `exact`: a number that only looks like a label is kept or asked about, and none is
