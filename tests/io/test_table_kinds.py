@@ -82,6 +82,7 @@ FORMS = {
     "two axes": (lines(["time (min)", *SHIFTS], beside(TIMES, X.T)), None),
     "two axes and an empty corner": (lines(["", *TIMES], beside(SHIFTS, X)), "columns"),
     "two axes and a zero": (lines([0, *TIMES], beside(SHIFTS, X)), "columns"),
+    "two axes and a NaN": (lines(["NaN", *TIMES], beside(SHIFTS, X)), "columns"),
     "an unknown axis": (lines(["voltage", *NAMES], beside(np.linspace(-2, 2, BANDS), X)), "columns"),
     "uneven masses": (lines(["m/z", *NAMES], beside(np.sort(IDS), X)), None),
     "an axis beside each spectrum": (lines([n for name in NAMES for n in ("cm-1", name)], PAIRED), None),
@@ -115,6 +116,11 @@ FORMS = {
     "numeric IDs on both sides": (lines(["", *IDS[:SAMPLES]], beside(IDS, X)), "columns"),
     "numeric IDs in rows": (lines(["patient", *GENES], beside(IDS[:SAMPLES], X.T)), None),
     "some IDs with letters": (lines(["Sample", *GENES], beside(["blank", *IDS[:10], "7b"], X.T)), None),
+    "a word above rising IDs": (lines(["Sample", *GENES], beside(["blank", *range(101, 112)], X.T)), None),
+    "two keys, and more columns than either has values": (
+        lines(["plot", "season", *GENES], beside(list(itertools.product("ABC", "wxyz")), X.T)),
+        "rows",
+    ),
     "long": (lines(["spot", "Raman shift", "I"], long_rows([[name] for name in NAMES])), None),
     "long, of genes": (
         lines(
@@ -286,6 +292,18 @@ def test_a_factor_keeps_a_column_that_happens_to_count(text_file):
             "label_columns",
             [(24, 12), (24, 13)],
         ),
+        (
+            io.read_library,
+            lines(["locus", *NAMES], beside(IDS, IDS[::-1, None] + COUNTS)),
+            "label_columns",
+            [(24, 12), (24, 13)],
+        ),
+        (
+            io.read_matrix,
+            lines(["taxon", *IDS[:SAMPLES]], beside(GENES, COUNTS)),
+            "header",
+            [(24, 12), (25, 12)],
+        ),
         (io.read_library, lines(beside(np.sort(IDS), COUNTS)), "label_columns", [(24, 12), (24, 13)]),
     ],
 )
@@ -309,6 +327,19 @@ def test_a_doubt_names_both_readings_and_each_can_be_chosen(text_file, refused, 
         (
             lines(["gene", "donor", "n", "sd"], [[g, d, *RNG.random(2)] for g in GENES for d in NAMES]),
             "long table",
+        ),
+        (
+            lines(["sample", "element", "ppb", "sd"], [[d, g, *RNG.random(2)] for d in NAMES for g in GENES]),
+            "could be a long table.*`label_columns=2`",
+        ),
+        (
+            lines(["x", "y", "shift", "I", "dark"], [[*row, row[-1] / 9] for row in long_rows(GRID)]),
+            "long table",
+        ),
+        (lines(["spot", "nm", "I"], [[s, w + ord(s) / 9, 1] for s in "abcd" for w in SHIFTS]), "long table"),
+        (
+            lines(["i", "j", "n"], [[i, j, 3] for i in range(2, 9) for j in range(9) if (i + j) % 3]),
+            "lacks some",
         ),
         ("gene,a,b\nu,1,2\nv,,oops\nw,3,4\n", "line 3 has 'oops'"),
         ("nm,a\n400,1\n5OO,2\n600,3\n", "'5OO'"),
@@ -401,6 +432,7 @@ def test_the_middle_of_a_long_file_is_read_in_bulk_and_still_checked(
     tmp_path, monkeypatch, refused, shape, style
 ):
     frame = pd.DataFrame(RNG.random(shape), [f"gene {i}" for i in range(shape[0])]).add_prefix("s")
+    frame = frame.rename({"gene 90": "NA", "gene 91": "007"})
     middle, path, separator = shape[0] // 2, tmp_path / "t.csv", style.get("sep", ",")
     frame.iloc[middle, -1] = np.nan
     frame.to_csv(path, **style)

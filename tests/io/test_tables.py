@@ -54,6 +54,7 @@ SAVED = {
 def _either_path(request):
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "in bulk":
+            patch.setattr(bulk, "_repays", lambda size: True)
             patch.setattr(bulk, "opening", lambda at: b"".join(at.path.read_bytes().splitlines(True)[:10]))
         yield
 
@@ -123,6 +124,7 @@ def test_small_matrices_keep_every_number(text_file, text, values):
         ("1,2,3\n4,5,6\n7,8", "line 3 has 2 cells"),
         ("1,2\n3,4,5\n6,7\n", "line 2 has 3 cells"),
         ("1,2\n3,4\n5,6,7\n", "line 3 has 3 cells"),
+        ("name,a,b\n1,2\nv,3,4\nw,5,6\n", "line 2 has 2 cells"),
         ("1,2\n3,4,5\n", "has . cells"),
         ("1 2 3\n4 5\n", "has . cells"),
         ("1,2\n3,abc\n", "line 2 has 'abc' in column 2"),

@@ -17,6 +17,7 @@ from unicone.io.tables.table import Table, TableOptions
 
 #: The headings under which a map's coordinates are kept, and written.
 COORDINATES = ("map_x", "map_y")
+PIVOT = "pivot it to a column for each sample"
 
 
 @record
@@ -67,6 +68,11 @@ def as_table(columns: TableBody, options: TableOptions) -> Table:
     if place := coordinates(columns, aside):
         beside |= {name: columns.values[:, c] for name, c in zip(COORDINATES, place, strict=True)}
     used, rows = _row_labels(columns, axes or [column for column in keys if column not in place])
+    for key in used if len(keys) > 1 and not options.exact and options.label_columns is None else ():
+        if headings.names_bands(columns.name(key)) and 2 * len(set(columns.labels(key))) <= len(
+            columns.values
+        ):
+            raise columns.error(f"its bands repeat, as in a long table; {PIVOT}")
     notes = [note for note in leading.values() if note]
     unused = [c for c in aside if c not in used and (columns.name(c) or c in (*place, *others))]
     if unused or len(used) > 1:

@@ -17,7 +17,7 @@ from unicone.io.tables.grid import BLANK, GAP, NUMBER, SPOILED, TEXT, Grid
 from unicone.io.tables.table import TableOptions
 
 _UNIT = re.compile(r"[(\[].*[)\]]|[-%1]?|.m|a\.?u\.?|counts|.*(?:/[^\d\s]+\d?|-1)", re.IGNORECASE)
-_DAMAGED = re.compile(r"^#[A-Z/0]+[!?]|^\d\S*$|\s[-+]?\d[\d.,]*$")
+_DAMAGED = re.compile(r"^#[A-Z/0]+[!?]|^[<>~]?\d\S*$|\s[-+]?\d[\d.,]*$")
 # So many rows show what the body is like.
 _ROWS = 5
 # A shorter count is common in data.
@@ -33,7 +33,8 @@ def find_body(grid: Grid, options: TableOptions) -> tuple[slice, list[str] | Non
     # The last rows may have gaps, as where spectra end at different bands.
     last = valued[numbered[grid.lengths[numbered] == grid.lengths[numbered[-1]]][-200:]]
     tail = last[2 * last.sum(axis=1) > last.sum(axis=1).max()][-_ROWS:].sum(axis=0)
-    end, numeric = _end(grid, valued), np.flatnonzero(2 * tail >= tail.max())
+    end = _end(grid, valued)
+    numeric: Ints = np.flatnonzero(2 * tail >= tail.max())
     _line_up(grid, numeric, int(np.argmax(valued[:end, numeric].sum(axis=1))))
     top, numeric = _top(grid, numeric, end)
     first = top + int(np.argmax(valued[top:end, numeric].sum(axis=1)))
@@ -104,6 +105,7 @@ def _line_up(grid: Grid, numeric: Ints, full: int) -> None:
     # R and aligned text leave out the heading of the labels, and some maps those of x and y.
     worded = short == 1 and (labelled or counted) and 2 * (kinds == TEXT).sum() > len(kinds)
     numbers = short in (1, 2) and len(kinds) > 1 and (kinds == NUMBER).all()
+    numbers = numbers and not (row and grid.lengths[row - 1] == usual)
     if worded or (numbers and (labelled or runs.one_way(grid.values[row, : len(kinds)]))):
         grid.rearrange(row, np.roll(np.arange(grid.kinds.shape[1]), short), usual)
     elif np.count_nonzero(kinds) == np.count_nonzero(kinds == TEXT) == usual:
@@ -163,7 +165,8 @@ class _Above:
         grid, axis = self.grid, self.numeric[0]
         names, used = grid.labels(header, slice(None)), np.flatnonzero(grid.kinds[self.first])
         unit = grid.texts[header + 1, axis].strip("()[]- ")
-        if header + 1 < start and unit and headings.names_axis(names[axis]):
+        is_unit = header + 1 < start and NUMBER not in grid.kinds[header + 1] and len(unit.split()) == 1
+        if is_unit and headings.names_axis(names[axis]):
             names[axis] += f" ({unit})"
         # Some spectrometers name each pair of an axis and a spectrum once, on the line above.
         over = grid.labels(header - 1, used) if header and len(set(names) - {""}) == 2 else []

@@ -13,7 +13,7 @@ from unicone.io.arrays.axes import Hints
 from unicone.io.arrays.canonical import assemble
 from unicone.io.locations import by, listing
 from unicone.io.tables import headings, runs
-from unicone.io.tables.columns import COORDINATES
+from unicone.io.tables.columns import COORDINATES, PIVOT
 from unicone.io.tables.table import Table
 from unicone.io.wavelengths import is_width_heading
 
@@ -111,16 +111,16 @@ def _as_data(table: Table, name: str, titles: tuple[str, str], attrs: dict[str, 
         if 0 < 2 * len(wrong) < len(table.rows):
             raise InputError(f"{name}: it has {wrong[0][:40]!r} where a number of {titles[0]!r} should be")
     if axis is not None and (2 * runs.levels(axis) <= len(axis) or runs.restarts(axis)):
-        raise InputError(
-            f"{name}: its axis repeats, as in a long table; pivot it to a column for each sample"
-        )
+        raise InputError(f"{name}: its axis repeats, as in a long table; {PIVOT}")
     if not coords:
         coords["band"] = table.rows if axis is None else axis
     elif not wavelengths.is_heading(titles[0]) and (bare := labels.numbers(table.rows)) is not None:
         # They may be another axis, and can then be matched with one.
         coords["band"] = axis = bare
-        note = f"The bands' labels, {bare[0]:g} to {bare[-1]:g}, have no unit, and are taken as wavelengths."
-        table = table.noting(note)
+        table = table.noting(
+            f"The bands' labels, {bare[0]:g} to {bare[-1]:g}, have no unit, and are taken as wavelengths "
+            "unless they are matched with another kind of axis."
+        )
     if "band" in coords and axis is not None:
         attrs["band_axis"] = (
             titles[0] if headings.names_axis(titles[0]) or not coords.keys() - {"band"} else ""

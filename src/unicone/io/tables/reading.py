@@ -54,7 +54,7 @@ def _read_body(
         raise grid.error(body.start + odd, f"has {lengths[odd]} cells, but line {line} has {lengths[usual]}")
     width, worded = int(lengths.max()), _worded(grid, body, names, options)
     texts: dict[int, Labels] = {column: grid.labels(body, column) for column in worded}
-    values, used = grid.values[body, :width], grid.kinds[body, :width].any(axis=0)
+    values, used = grid.values[body, :width], np.asarray(grid.kinds[body, :width].any(axis=0))
     if opening:
         values, texts = bulk.parse(grid, body, width, worded)
     # An empty column with a name is a sample or a band that has no values.

@@ -1,6 +1,7 @@
 """Tables that are not a matrix as they stand: long ones, and spectra that each bring their own axis."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -9,12 +10,11 @@ from unicone._core.arrays import Floats, Ints
 from unicone.io import labels
 from unicone.io.locations import listing
 from unicone.io.tables import headings, runs
-from unicone.io.tables.columns import COORDINATES, TableBody, as_table, coordinates
+from unicone.io.tables.columns import COORDINATES, PIVOT, TableBody, as_table, coordinates
 from unicone.io.tables.table import Table, TableOptions
 
 # A long table has no more columns of keys than a name, x, y, z and a band.
 _KEYS = 5
-_PIVOT = "pivot it to a column for each sample"
 
 
 def as_data_table(columns: TableBody, options: TableOptions) -> Table:
@@ -70,10 +70,18 @@ def _is_axis(columns: TableBody, column: int) -> bool:
     return len(line) >= runs.LONG and bool(runs.is_axis(line[:, 0], spectrum))
 
 
-def _keys(columns: TableBody) -> dict[int, Ints]:
-    """The text and the first numbers, as codes, if they each repeat and together tell the rows apart."""
+def _codes(line: np.ndarray) -> Ints:
     import pandas as pd
 
+    return pd.factorize(line)[0]
+
+
+def _crossed(first: Ints, second: Ints) -> Ints:
+    return _codes(first * len(first) + second)
+
+
+def _keys(columns: TableBody) -> dict[int, Ints]:
+    """The text and the first numbers, as codes, if they each repeat and together tell the rows apart."""
     count, width = columns.values.shape
     numeric = [column for column in range(width) if column not in columns.texts]
     # A count of the rows is no key.
@@ -87,17 +95,15 @@ def _keys(columns: TableBody) -> dict[int, Ints]:
         again = [np.count_nonzero(line == probe) > 1 for probe in sorted(set(line[:64]))[-3:]]
         if 2 * sum(again) < len(again):
             return {}
-        codes[key] = pd.factorize(line)[0]
+        codes[key] = _codes(line)
         if 2 * codes[key].max() >= count or codes[key].min() < 0:
             return {}
-        joint = pd.factorize(joint * count + codes[key])[0]
+        joint = _crossed(joint, codes[key]) if len(codes) > 1 else codes[key]
     return codes if joint.max() == count - 1 else {}
 
 
 def _from_long(columns: TableBody, options: TableOptions) -> Table | None:
     """A row for each combination of a band and a sample."""
-    import pandas as pd
-
     count, width = columns.values.shape
     codes = _keys(columns) if count >= (4 if columns.names else 2 * runs.LONG) else {}
     if len(codes) < 2:
@@ -114,32 +120,34 @@ def _from_long(columns: TableBody, options: TableOptions) -> Table | None:
         k for k in keys if headings.names_bands(columns.name(k)) or labels.name_bands(columns.texts.get(k))
     ]
     place = [key for key in coordinates(columns, numeric) if columns.names or len(keys) == 3]
+    # Unless a key says that it is the bands, they are the numbers with the most values, or the last text.
     free = [key for key in keys if key not in place]
     band = (named or sorted(free or keys, key=lambda key: key in numeric and codes[key].max()))[-1]
     rest = [key for key in keys if key != band]
-    sample = pd.DataFrame(codes).groupby(rest, sort=False).ngroup().to_numpy()
-    starts = np.unique(sample, return_index=True)[1]
-    bands = np.unique(codes[band], return_index=True)[1]
+    sample = functools.reduce(_crossed, (codes[key] for key in rest))
+    # Codes are given in order of appearance.
+    starts, bands = (
+        np.flatnonzero(np.diff(np.maximum.accumulate(c), prepend=-1)) for c in (sample, codes[band])
+    )
     filled = count / (len(starts) * len(bands))
     measured = [c for c in range(width) if c not in codes and (c or not runs.counts(columns.values[:, 0]))]
     shown = listing([columns.name(key) or str(key + 1) for key in keys])
     long = f"a long table, with a row for each combination of {shown}"
     if len(measured) > 1:
+        # A wide table has bands for headings, or keys that describe samples or have few values.
         names = [columns.name(column) for column in measured]
         wide = labels.numbers(names) is not None or labels.name_bands(names) or len(names) >= len(bands)
         heading = columns.name(band)
         wide |= band not in free or (headings.names_labels(heading) and not headings.names_axis(heading))
         if named or (filled > 0.8 and not wide and (columns.names or len(keys) > 2)):
             raise columns.error(
-                f"it could be {long}, and several columns of values (keep one, or {_PIVOT}), or have "
+                f"it could be {long}, and several columns of values (keep one, or {PIVOT}), or have "
                 f"these as labels (pass `{options.prefix}label_columns={measured[0]}`)"
             )
         return None
     if filled < 1:
         if named or columns.texts or (count >= 2 * runs.LONG and (np.diff(codes[keys[0]]) >= 0).all()):
-            raise columns.error(
-                f"it is {long}, but lacks some; {_PIVOT}, with zeros or empty cells for those"
-            )
+            raise columns.error(f"it is {long}, but lacks some; {PIVOT}, with zeros or empty cells for those")
         return None
     values = np.empty((len(bands), len(starts)))
     values[codes[band], sample] = columns.values[:, measured[0]]

@@ -85,7 +85,7 @@ def stands_apart(line: Floats, others: Floats) -> bool:
     with np.errstate(all="ignore"):
         likeness = np.corrcoef(line, others.T)
     alone = len(kinds) > 2 and np.abs(likeness[0, 1:]).max() < 0.5 < 0.8 < np.median(likeness[1:, 1:])
-    return repeated or alone or line.min() > 10 * np.abs(others).max()
+    return bool(repeated or alone or line.min() > 10 * np.abs(others).max())
 
 
 def is_axis(line: Floats, others: Floats, *, named: bool = False) -> bool | None:
