@@ -253,6 +253,14 @@ def test_a_row_of_units_gives_the_unit_of_the_wavelengths(text_file):
     assert io.read(text_file("wavelength,a\num,\n100,1\n110,2\n120,4\n")).wavelength[0] == 100_000
 
 
+def test_an_axis_with_no_unit_meets_wavelengths_only_where_the_ranges_agree(refused):
+    infrared, visible = column(np.linspace(2.5, 25, 90), "um"), column(np.linspace(350, 2500, 90), "nm")
+    refused("data's axis has no unit", aligned, infrared, column(np.linspace(4000, 400, 50)))
+    refused("data's axis has no unit", aligned, visible, column(np.linspace(90, 1800, 50)))
+    refused("`library_wavelengths`", aligned, column(np.linspace(4000, 400, 50)), infrared)
+    assert aligned(visible, column(np.linspace(400, 1000, 50))).covered.all()
+
+
 def test_axes_in_other_units_are_refused(refused):
     axis = np.linspace(400, 900, 30)
     refused("convert", aligned, column(axis, "time (s)"), column(axis, "time (min)"))

@@ -145,6 +145,15 @@ def _along_axis(library: Any, data: Any, notes: list[str]) -> Floats | None:
             f"the library ({centres.min():g} to {centres.max():g}{unit}) has no values on the bands of the "
             f"data ({targets.min():g} to {targets.max():g}{unit})"
         )
+    # Numbers with no unit may be wavenumbers, so they meet wavelengths only where the ranges agree.
+    bare, stated = "" in titles, any("band_axis" not in side.attrs for side in (library, data))
+    shared = min(centres.max(), targets.max()) - max(centres.min(), targets.min())
+    if bare and (shared < 0.75 * min(np.ptp(centres), np.ptp(targets)) if unit else stated):
+        owner, option = ("library", "library_") if titles[1] else ("data", "")
+        raise InputError(
+            f"the {owner}'s axis has no unit, and may not measure what the other's does; give it a "
+            f"heading such as nm or cm-1, or pass `{option}wavelengths`"
+        )
     if (reached & ~copied).any():
         notes.append(f"The library is resampled from its {len(centres)} bands to those of the data.")
     return spectra
