@@ -166,6 +166,28 @@ def test_a_limit_is_met_exactly_on_the_shortlist(limit):
     assert "shortlisted" in result.identifiability.sentence
 
 
+def test_a_budget_on_a_long_shortlist_is_exact_too(small_tiles):
+    library = np.random.default_rng(5).random((80, 30))
+    X = add_noise(library[:, :18] @ sparse_abundances(18, 400, 3), 0.02)
+    X[:, 9] = np.nan
+    small_tiles()
+    result, told = (
+        unmix(X, library=library, mean_per_pixel=2),
+        unicone.sparse_nnls(library[:, :18], X, budget=798),
+    )
+    np.testing.assert_allclose(result.H[:18], told.H, atol=1e-9)
+    assert result.optimal
+    assert result.relative_error == pytest.approx(told.relative_error)
+
+
+def test_a_library_in_the_wrong_order_is_unsupported():
+    peaks = W**12
+    X = add_noise(peaks[:, :3] @ sparse_abundances(3, 50, 2), 0.01)
+    result = unmix(X, library=np.random.default_rng(0).permutation(peaks[:, :3]))
+    assert result.trust.grade == "unsupported"
+    assert "does not fit" in result.trust.sentence
+
+
 def test_counts_are_all_attributed_even_in_one_sample():
     signatures = W**6 / (W**6).sum(axis=0)
     X = NoiseModel.counts(0.02).draw(signatures @ mixed(30)[1] * 3000, np.random.default_rng(0))

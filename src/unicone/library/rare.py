@@ -15,6 +15,8 @@ from unicone.noise import NoiseModel
 
 # The samples kept for each component that they point to, so that a common one hides no rare one, and in all.
 _EACH, _MOST = 8, 150
+# A gain that chance does not give in any scene.
+_CLEAR = 100.0
 
 
 @record
@@ -34,7 +36,8 @@ class Suspects:
 
     def crowded(self) -> bool:
         """Whether these, once kept, may have pushed others out."""
-        return len(self.samples) >= _MOST or np.bincount(self.components, minlength=1).max() >= _EACH
+        clear = self.components[self.gains > _CLEAR]
+        return bool(len(clear) >= _MOST or np.bincount(clear, minlength=1).max() >= _EACH)
 
     def taking(self, which: Ints) -> "Suspects":
         return Suspects(self.samples[which], self.components[which], self.gains[which])

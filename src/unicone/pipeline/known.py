@@ -14,6 +14,7 @@ from unicone._core.errors import InputError
 from unicone.identifiability import Identifiability, library_identifiability
 from unicone.pipeline.inputs import Inputs, read_library, surveyed
 from unicone.pipeline.library import passes
+from unicone.pipeline.library.exact import fit_exactly
 from unicone.pipeline.library.outcome import shortlisted
 from unicone.pipeline.options import Settings
 from unicone.pipeline.results.assembly import assemble
@@ -52,14 +53,15 @@ def unmix_known(inputs: Inputs, runner: Runner) -> Unmixing:
         learnt, W, scene, seen = _learn(W, scene, seen, runner, notes)
         listed = np.union1d(learnt.members, _shade(W) if settings.sum_to_one else []).astype(np.intp)
         abundances.require_room(scene, 3 * len(listed))
+        # The exact fit comes first, since it needs the most room.
+        exact = fit_exactly(W[:, listed], scene, runner, settings, seen.peak()) if exactly else None
         groups = classes and library.indicator(classes[1][learnt.members], len(classes[0]))
         found = passes.infer(learnt, groups, scene, runner, spatial=settings.spatial)
-        fit, deviations = found.fit, found.group_deviations
+        fit, deviations = exact or found.fit, found.group_deviations
     else:
         few = seen.thinned(_FEW)
         scene = scene.under(library.library_noise(W, dense_columns(few.sample), few.noise)[0])
-    if exactly:
-        fit = abundances.fit_scene(W[:, listed], scene, runner, settings, seen.peak())
+        fit = abundances.fit_scene(W, scene, runner, settings, seen.peak())
     with progress.task("Checking uniqueness"):
         claim = library_identifiability(
             W[:, listed],

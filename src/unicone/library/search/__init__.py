@@ -1,0 +1,1 @@
+"""All the samples together: which components occur."""
