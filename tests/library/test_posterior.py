@@ -6,9 +6,9 @@ from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
 from unicone.library.classes import share_deviations, shares
-from unicone.library.likelihood import Likelihood
-from unicone.library.posterior import posterior
-from unicone.library.prior import Prior, occurrence
+from unicone.library.sampler.likelihood import Likelihood
+from unicone.library.sampler.posterior import posterior
+from unicone.library.sampler.prior import Prior, occurrence
 
 
 def by_enumeration(A, y, prior, group):

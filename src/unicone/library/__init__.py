@@ -7,7 +7,8 @@ from unicone.library.learning import Learner, Learnt, side_by_side
 from unicone.library.naming import NearestEntries, nearest_entries
 from unicone.library.pooling import REACH, coordinates, pool
 from unicone.library.rare import Suspects, probes_for, suspects
-from unicone.library.residuals import library_noise
+from unicone.library.sampler.posterior import warm_up
+from unicone.library.search.residuals import library_noise
 
 __all__ = [
     "REACH",
@@ -30,4 +31,5 @@ __all__ = [
     "shares",
     "side_by_side",
     "suspects",
+    "warm_up",
 ]

@@ -10,10 +10,10 @@ from unicone._core.arrays import Bools, Floats, Ints, Matrix
 from unicone._core.columns import dense_columns
 from unicone._core.records import record
 from unicone.library.classes import share_deviations
-from unicone.library.counts import absence_factors, attributed
 from unicone.library.learning import Learnt
-from unicone.library.likelihood import Likelihood, fitted, judged, without_gaps
-from unicone.library.posterior import posterior
+from unicone.library.sampler.counts import absence_factors, attributed
+from unicone.library.sampler.likelihood import Likelihood, fitted, judged, without_gaps
+from unicone.library.sampler.posterior import posterior
 from unicone.noise import NoiseModel
 
 # Entries of X, or of the samples' Gram matrices, that are worked on at once.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,11 +11,11 @@ from unicone._core.columns import dense_columns, unit_of
 from unicone._core.records import record
 from unicone._core.sampling import sample_indices
 from unicone.library.findings import Lookalike
-from unicone.library.likelihood import Misfit, fitted, judged, without_gaps
-from unicone.library.prior import Prior
-from unicone.library.residuals import presumed_noise
-from unicone.library.shortlist import Search
-from unicone.library.start import FEW_SAMPLES, start_from
+from unicone.library.sampler.likelihood import Misfit, fitted, judged, without_gaps
+from unicone.library.sampler.prior import Prior
+from unicone.library.search.residuals import presumed_noise
+from unicone.library.search.shortlist import Search
+from unicone.library.search.start import FEW_SAMPLES, start_from
 from unicone.noise import NoiseModel
 
 # The most samples and entries to learn from.
@@ -147,8 +148,9 @@ def _root(gram: Floats) -> Floats:
 
 def side_by_side(models: Sequence[NoiseModel]) -> NoiseModel:
     """The model of several sets of samples together, which differ only in their samples' own factors."""
-    samples, entries = (
-        None if parts[0] is None else np.concatenate(parts, axis=-1)
-        for parts in ([model.samples for model in models], [model.entries for model in models])
-    )
-    return replace(models[0], samples=samples, entries=entries)
+    joined: dict[str, Any] = {
+        name: np.concatenate([getattr(model, name) for model in models], axis=-1)
+        for name in ("samples", "entries")
+        if getattr(models[0], name) is not None
+    }
+    return replace(models[0], **joined)

@@ -12,7 +12,7 @@ import numpy as np
 from unicone._core.arrays import Floats, Matrix
 from unicone.library.inference import Part, for_each_part
 from unicone.library.learning import Learnt
-from unicone.library.likelihood import times
+from unicone.library.sampler.likelihood import times
 from unicone.noise import NoiseModel
 
 #: In pixels, each way.

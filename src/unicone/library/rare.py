@@ -9,8 +9,8 @@ from unicone._core.columns import unit_of
 from unicone._core.records import record
 from unicone.library.inference import Part, for_each_part
 from unicone.library.learning import Learnt
-from unicone.library.likelihood import Likelihood, times
-from unicone.library.rivals import beyond_span
+from unicone.library.sampler.likelihood import Likelihood, times
+from unicone.library.search.rivals import beyond_span
 from unicone.noise import NoiseModel
 
 # The samples kept for each component that they point to, so that a common one hides no rare one, and in all.

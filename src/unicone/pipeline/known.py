@@ -115,13 +115,13 @@ def _learn(
     W: Floats, scene: Scene, seen: Survey, runner: Runner, notes: list[str]
 ) -> tuple[library.Learnt, Floats, Scene, Survey]:
     """A band that some components lack is left out if that costs little, or one of them is shortlisted."""
-    whole, before = ~np.isnan(W).any(axis=1), len(W)
+    whole, before = np.isnan(W).sum(axis=1) == 0, len(W)
     whole |= 4 * whole.sum() < 3 * len(W)
     while True:
         if not whole.all():
             W, scene, seen = W[whole], scene.keeping(whole), seen.keeping(whole)
         learnt, under = passes.learn(_bridged(W), scene, seen, runner)
-        if (whole := ~np.isnan(W[:, learnt.members]).any(axis=1)).all():
+        if (whole := np.isnan(W[:, learnt.members]).sum(axis=1) == 0).all():
             break
         if not whole.any():
             raise InputError("no band has a value for all of the library's components that occur")

@@ -32,9 +32,9 @@ def shortlisted(
         row, source = np.searchsorted(used, other.component), np.searchsorted(learnt.members, other.of)
         presence[row] = np.minimum(presence[row] + other.probability * found.presence[source], 1.0)
         deviations[row] = np.hypot(deviations[row], np.sqrt(other.probability) * found.fit.H[source])
-    for source, (row, identity) in enumerate(zip(rows, learnt.identity, strict=True)):
+    for member, (row, identity) in enumerate(zip(rows, learnt.identity, strict=True)):
         # Deviations are about the abundances that are reported, which a limit may have moved.
-        moved = np.hypot(H[row] - found.fit.H[source], np.sqrt(1 - identity) * H[row])
+        moved = np.hypot(H[row] - found.fit.H[member], np.sqrt(1 - identity) * H[row])
         presence[row], deviations[row] = identity * presence[row], np.hypot(deviations[row], moved)
     for row in np.searchsorted(used, np.setdiff1d(listed, learnt.members)):
         presence[row], deviations[row] = H[row] > 0, np.hypot.reduce(found.deviations, axis=0)

@@ -8,9 +8,9 @@ import numpy as np
 from unicone._core.arrays import Floats, Ints
 from unicone._core.records import record
 from unicone._core.sampling import sample_indices
-from unicone.library.likelihood import Likelihood, Misfit, fitted, most_used, without_gaps
-from unicone.library.residuals import evening, floored, library_noise, smoothness
-from unicone.library.span import span_of
+from unicone.library.sampler.likelihood import Likelihood, Misfit, fitted, most_used, without_gaps
+from unicone.library.search.residuals import evening, floored, library_noise, smoothness
+from unicone.library.search.span import span_of
 from unicone.noise import NoiseModel, estimate_noise
 
 #: The samples that are fitted with the whole library.

@@ -7,9 +7,9 @@ from unicone._core.arrays import Bools, Floats, Ints
 from unicone._core.compiled.lanes import LANES, aligned_zeros
 from unicone._core.records import record
 from unicone._core.sampling import lottery
-from unicone.library import gibbs
-from unicone.library.likelihood import Likelihood
-from unicone.library.prior import Prior
+from unicone.library.sampler import gibbs
+from unicone.library.sampler.likelihood import Likelihood
+from unicone.library.sampler.prior import Prior
 
 # A call of the kernel visits about this many abundances.
 _SLICE = 1 << 17
@@ -64,14 +64,16 @@ def posterior(
     found, moments = np.zeros((n, 4, r + 1)), np.zeros((n, len(sums), len(sums) - 1))
     chances = np.zeros((0 if lesson is None else n, r + 1, members))
 
-    def walk(block: slice) -> None:
+    def visit(block: slice) -> None:
         size = r + len(sums)
         work = aligned_zeros(size + gibbs.SPARE_ROWS, max(members, -(-size // LANES) * LANES))
         data = (grams if len(grams) == 1 else grams[block], likelihood.weights[block], correlations[block])
-        walked = (offsets[block], fresh, states[block], found[block], moments[block], chances[block])
-        gibbs.sample_supports(work, *data, sums, table, odds[block], draws, *walked)
+        walk = (draws, offsets[block], fresh, states[block])
+        gibbs.sample_supports(
+            work, *data, sums, table, odds[block], *walk, found[block], moments[block], chances[block]
+        )
 
-    threads.run(walk, threads.blocks(n, max(1, _SLICE // (r * sweeps))))
+    threads.run(visit, threads.blocks(n, max(1, _SLICE // (r * sweeps))))
     presence, means, variances, H = found[:, :, :r].transpose(1, 2, 0)
     covariances = moments[:, :-1] - moments[:, -1, :, None] * moments[:, -1, None]
     presence, means, totals = (
@@ -80,3 +82,14 @@ def posterior(
         found[:, gibbs.MEAN : gibbs.CHOSEN, r].T,
     )
     return Posterior(presence, means, variances, np.abs(H), totals, states, covariances, chances)
+
+
+def warm_up() -> None:
+    """Compiles the walk, for a first run to do on another core."""
+    prior = Prior.blank(1, 0.1, np.ones(1))
+    posterior(
+        Likelihood(np.ones((1, 1)), np.ones((1, 1)), None, np.ones(1)),
+        prior,
+        prior.states(np.ones((1, 1))),
+        5,
+    )

@@ -7,8 +7,8 @@ import numpy as np
 
 from unicone._core.arrays import Floats
 from unicone._core.columns import unit_of
-from unicone.library.likelihood import Likelihood, fitted
 from unicone.library.naming import angles_between
+from unicone.library.sampler.likelihood import Likelihood, fitted
 from unicone.noise import NoiseModel, nnls, noise_from_residuals
 
 # Relative to the data: the least noise that is assumed, and the noise if no residual is left to show it.

@@ -6,8 +6,8 @@ import numpy as np
 
 from unicone._core.arrays import Bools, Floats, Ints
 from unicone._core.records import record
-from unicone.library.likelihood import Likelihood
-from unicone.library.prior import occurrence
+from unicone.library.sampler.likelihood import Likelihood
+from unicone.library.sampler.prior import occurrence
 
 # Only so many outsiders are weighed in full: as additions by each of three tests, and for each member.
 _PROMISING, _NEAREST = 8, 5
@@ -45,6 +45,7 @@ class Rivals:
 def rivals(
     whole: Likelihood,
     members: Ints,
+    presence: Floats,
     eligible: Ints,
     rarity: Floats,
     sums: tuple[float, Floats],
@@ -79,12 +80,15 @@ def rivals(
     exchanges = np.full((len(members), len(outsiders)), -np.inf)
     bound = _Given(whole, members, outsiders, absent, sums)
     for i in range(len(members)):
-        mine, theirs, holders = bound.inside.column(i), bound.without(i), H[i] > 0
+        mine, theirs = bound.inside.column(i), bound.without(i)
+        # A substitute must do this member's work, in the samples that hold it.
+        holders = presence[i] > 0.5 if presence[i].max() > 0.5 else H[i] > 0
         loss = holders @ (mine.gains() - theirs.gains())
         near = np.flatnonzero(loss < _HOPELESS * (np.sqrt(2 * holders.sum()) + 4))
         near = near[np.argsort(loss[near], kind="stable")[: 2 * _NEAREST]]
         if near.size:
             gain = score(theirs.column(near).scaled_like(mine)) - score(mine)
+            gain = np.minimum(gain, _VETO + np.sqrt(holders.sum()) - loss[near] / 2)
             mine = free.inside.column(i)
             surely = score(free.without(i).column(near).scaled_like(mine)) - score(mine)
             exchanges[i, near] = np.where(surely < -_VETO, np.minimum(surely, gain), gain)

@@ -7,13 +7,13 @@ import numpy as np
 
 from unicone._core import threads
 from unicone._core.arrays import Bools, Floats, Ints
-from unicone.library.counts import absence_factors
 from unicone.library.findings import Lookalike
-from unicone.library.likelihood import Likelihood, Misfit, judged
 from unicone.library.naming import angles_between
-from unicone.library.posterior import Posterior, posterior
-from unicone.library.prior import Prior
-from unicone.library.rivals import Rivals, rivals
+from unicone.library.sampler.counts import absence_factors
+from unicone.library.sampler.likelihood import Likelihood, Misfit, judged
+from unicone.library.sampler.posterior import Posterior, posterior
+from unicone.library.sampler.prior import Prior
+from unicone.library.search.rivals import Rivals, rivals
 from unicone.noise import NoiseModel
 
 _MOST_TURNS, _LAST_ROUNDS, _AT_ONCE = 12, 3, 4
@@ -47,7 +47,8 @@ class Search:
         self.plain = self.whole = Likelihood.of(W, X, noise).shaped(misfit)
 
     def start(self, members: Ints, prior: Prior | None = None) -> None:
-        self.members, self.own, self.lessons = members, None, 0
+        self.members, self.lessons = members, 0
+        self.own: Floats | None = None
         H = self.plain.components(members).least_squares()
         self._weigh(H)
         self.prior = prior or self._blank(H)
@@ -136,9 +137,7 @@ class Search:
 
     def price(self) -> float:
         """The log odds against any one component, if each is as likely as the list's length suggests."""
-        listed = min(
-            np.count_nonzero(self.prior.occurrences[self.members < self.entries] > 0.5), len(self.eligible)
-        )
+        listed = int(np.sum(self.prior.occurrences[self.members < self.entries] > 0.5))
         return math.log((len(self.eligible) - listed + 1) / (listed + 1))
 
     def _weigh(self, H: Floats) -> None:
@@ -157,7 +156,14 @@ class Search:
 
     def _admit_for(self, picked: Bools) -> None:
         few, free = self.whole.samples(picked), np.full(np.count_nonzero(picked), self.prior.deviations[-1])
-        seen = rivals(few, self.members, self.eligible, self.rarity[picked], (self.prior.brightness, free))
+        seen = rivals(
+            few,
+            self.members,
+            self.found.presence[:, picked],
+            self.eligible,
+            self.rarity[picked],
+            (self.prior.brightness, free),
+        )
         best = np.argsort(-seen.additions, kind="stable")[:_AT_ONCE]
         members = np.union1d(
             self.members, seen.outsiders[best[seen.additions[best] > self.price() + _MARGIN]]
@@ -175,6 +181,7 @@ class Search:
         return rivals(
             self.whole,
             self.members,
+            self.found.presence,
             self.eligible,
             self.rarity,
             sums,

@@ -62,7 +62,7 @@ class _Search:
         (m, n), choices = Y.shape, math.log(A.shape[1]) + 2
         self.A = A / np.linalg.norm(A, axis=0)
         # The Gram matrix would square the range of the strengths, and lose the noise under exact data.
-        directions, strengths, _ = np.linalg.svd(np.linalg.qr(Y.T, mode="r").T, full_matrices=False)
+        directions, strengths, _ = np.linalg.svd(_triangle(Y.T).T, full_matrices=False)
         self.F = directions * strengths
         self.price = n + 2 * math.sqrt(n * choices) + 2 * choices
         self.edge = _SLACK * (math.sqrt(m) + math.sqrt(n)) ** 2
@@ -78,7 +78,7 @@ class _Search:
         """From the components nearest the signal: drops, exchanges and adds while the cost falls."""
         members: list[int] = []
         for a in np.argsort(-self.closeness, kind="stable")[: min(2 * self.rank + 4, self.most)].tolist():
-            if np.linalg.qr(self.A[:, [*members, a]], mode="r")[-1, -1] ** 2 > _INSIDE:
+            if _triangle(self.A[:, [*members, a]])[-1, -1] ** 2 > _INSIDE:
                 members.append(a)
         for _ in range(10 * self.most):
             Q, duals = self._duals(members)
@@ -141,6 +141,10 @@ class _Search:
         Q, R = np.linalg.qr(self.A[:, members])
         duals = Q @ np.linalg.inv(R).T
         return Q, duals / np.linalg.norm(duals, axis=0)
+
+
+def _triangle(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def _purest(Y: Floats, known: Floats, directions: Floats) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 
 from unicone import leastsq
 from unicone._core.arrays import Bools, Floats
-from unicone.library.likelihood import Likelihood
+from unicone.library.sampler.likelihood import Likelihood
 from unicone.noise import NoiseModel, checked_loss
 
 # A chi-square beyond which a component's presence is settled, whichever law is used.
@@ -17,6 +17,7 @@ def absence_factors(W: Floats, X: Floats, noise: NoiseModel, gaussian: Likelihoo
     Both come from the best fits with it and without it, beside the others that the sample has `held`.
     """
     r, n = held.shape
+    assert gaussian.V is not None
     flips = np.vstack([np.zeros(r, bool), np.eye(r, dtype=bool)])
     samples, allowed = np.repeat(np.arange(n), r + 1), (held.T[:, None] ^ flips).reshape(-1, r)
     grams, correlations = leastsq.weighted_grams(gaussian.A, gaussian.V), gaussian.correlations()[samples]
