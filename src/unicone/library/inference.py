@@ -111,7 +111,9 @@ def _infer(learnt: Learnt, part: Part, groups: Floats, pooled: Floats | None, fo
         states, absent = first.states, prior.leaving_out(first.presence) if learnt.everyone else absent
         if counted:
             likelihood = Likelihood.of(W, part.X, noise, W @ first.means)
-            absent = absent * absence_factors(W, part.X, noise, likelihood.tempered(part.levels), first.H > 0)
+            absent = absent * absence_factors(
+                W, part.X, noise, likelihood.tempered(part.levels), first.H > 0, learnt.misfit is not None
+            )
             likelihood = likelihood.tempered(part.levels)
     which = np.arange(len(part.at))
     for longer in (1, int(min(_LONGER, 1 / (learnt.doubtful + 1e-9), _SWEEPS[1] / sweeps))):

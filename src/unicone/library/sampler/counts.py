@@ -7,14 +7,19 @@ from unicone._core.arrays import Bools, Floats
 from unicone.library.sampler.likelihood import Likelihood
 from unicone.noise import NoiseModel, checked_loss
 
-# A chi-square beyond which a component's presence is settled, whichever law is used.
-_SETTLED = 30.0
+#: In deviations: what a rough library's own error may add to the evidence, in every sample alike.
+SHARED_ERROR = 1.0
+# The deviations beyond which a component's presence is settled, whichever law is used.
+_SETTLED = 5.5
 
 
-def absence_factors(W: Floats, X: Floats, noise: NoiseModel, gaussian: Likelihood, held: Bools) -> Floats:
+def absence_factors(
+    W: Floats, X: Floats, noise: NoiseModel, gaussian: Likelihood, held: Bools, rough: bool
+) -> Floats:
     """The odds against each component by the counts' own law, over those by the `gaussian`.
 
-    Both come from the best fits with it and without it, beside the others that the sample has `held`.
+    Both come from the best fits with it and without it, beside the others that the sample has `held`. If the
+    library is `rough`, the evidence is discounted too.
     """
     r, n = held.shape
     assert gaussian.V is not None
@@ -26,11 +31,12 @@ def absence_factors(W: Floats, X: Floats, noise: NoiseModel, gaussian: Likelihoo
         checked_loss(W, X, noise, False).fitter(slice(None))(samples, allowed, np.ascontiguousarray(H)).roots
         ** 2
     )
-    losses = []
+    sizes = []
     for costs in (np.minimum(exact, 1e12), -(H * correlations).sum(axis=1)):
         changes = (costs.reshape(n, -1)[:, 1:] - costs[:: r + 1, None]).T
-        losses.append(np.clip(np.where(held, changes, -changes) * gaussian.weights, 0.0, _SETTLED))
-    return np.exp((losses[1] - losses[0]) / 2)
+        sizes.append(np.sqrt(np.maximum(np.where(held, changes, -changes) * gaussian.weights, 0.0)))
+    true, assumed = np.clip([sizes[0] - SHARED_ERROR * rough, sizes[1]], 0.0, _SETTLED)
+    return np.asarray(np.exp((assumed**2 - true**2) / 2))
 
 
 def attributed(W: Floats, X: Floats, H: Floats) -> Floats:

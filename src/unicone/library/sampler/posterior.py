@@ -1,5 +1,7 @@
 """Each sample's abundances under the learnt prior, averaged over which components it may hold."""
 
+from typing import Any
+
 import numpy as np
 
 from unicone._core import threads
@@ -68,10 +70,9 @@ def posterior(
         size = r + len(sums)
         work = aligned_zeros(size + gibbs.SPARE_ROWS, max(members, -(-size // LANES) * LANES))
         data = (grams if len(grams) == 1 else grams[block], likelihood.weights[block], correlations[block])
-        walk = (draws, offsets[block], fresh, states[block])
-        gibbs.sample_supports(
-            work, *data, sums, table, odds[block], *walk, found[block], moments[block], chances[block]
-        )
+        walk = (odds[block], draws, offsets[block], fresh, states[block])
+        arguments: tuple[Any, ...] = (*data, sums, table, *walk, found[block], moments[block], chances[block])
+        gibbs.sample_supports(work, *arguments)
 
     threads.run(visit, threads.blocks(n, max(1, _SLICE // (r * sweeps))))
     presence, means, variances, H = found[:, :, :r].transpose(1, 2, 0)

@@ -9,7 +9,7 @@ from unicone._core import threads
 from unicone._core.arrays import Bools, Floats, Ints
 from unicone.library.findings import Lookalike
 from unicone.library.naming import angles_between
-from unicone.library.sampler.counts import absence_factors
+from unicone.library.sampler.counts import SHARED_ERROR, absence_factors
 from unicone.library.sampler.likelihood import Likelihood, Misfit, judged
 from unicone.library.sampler.posterior import Posterior, posterior
 from unicone.library.sampler.prior import Prior
@@ -21,8 +21,6 @@ _MOST_TURNS, _LAST_ROUNDS, _AT_ONCE = 12, 3, 4
 _VISITS, _SWEEPS = 3000, (10, 200)
 # In nats: what a change must gain beyond its price, so that the search does not go back and forth.
 _MARGIN = 1.0
-# In deviations: what a library's own error may add to the evidence in every sample alike.
-_SHARED_ERROR = 1.0
 # Changes to components that are correlated above this are made one at a time.
 _ENTANGLED = 0.3
 # Spectra at a smaller angle are the same, and rounding must not choose between them.
@@ -35,6 +33,8 @@ class Search:
     """The state of the search on some samples. W is in units of the typical sum, and its last `fixed`
     columns stand for what the library lacks. A sample with a `rarity` below one stands for that few.
     """
+
+    found: Posterior
 
     def __init__(
         self, W: Floats, X: Floats, noise: NoiseModel, misfit: Misfit | None, rarity: Floats, fixed: int
@@ -80,11 +80,16 @@ class Search:
     def learn(self, rounds: int) -> None:
         for _ in range(rounds):
             self.lessons += 1
-            absent = np.ones(1) if self.own is None else self.prior.leaving_out(self.own)
+            absent: Floats = np.ones(1) if self.own is None else self.prior.leaving_out(self.own)
             own = self.whole.components(self.members)
             if self.noise.gain and self.own is not None:
                 absent = absent * absence_factors(
-                    self.W[:, self.members], self.X, self.noise, own, self.found.H > 0
+                    self.W[:, self.members],
+                    self.X,
+                    self.noise,
+                    own,
+                    self.found.H > 0,
+                    self.misfit is not None,
                 )
             sweeps = int(np.clip(_VISITS // len(self.rarity), *_SWEEPS))
             self.found = found = posterior(
@@ -185,7 +190,7 @@ class Search:
             self.eligible,
             self.rarity,
             sums,
-            _SHARED_ERROR * (self.misfit is not None),
+            SHARED_ERROR * (self.misfit is not None),
         )
 
     def _blank(self, H: Floats) -> Prior:
