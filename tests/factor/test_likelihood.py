@@ -3,7 +3,7 @@ import pytest
 from scipy import integrate, special
 
 from unicone.factor.auto.likelihood import Cloud, Simplex, evidence
-from unicone.factor.auto.prior import Prior
+from unicone.factor.auto.prior import DirichletPrior
 from unicone.factor.auto.propagation import REACH, STEP
 
 
@@ -16,7 +16,9 @@ def test_the_table_holds_the_moments_of_the_posterior(shape, score):
 
         return integrate.quad(density, 0, max(score, 0) + 9, weight="alg", wvar=(shape - 1, 0))[0]
 
-    mean, variance = Prior(np.log([[shape, 1.0], [0.1, 0.1]])).table[0, round((score + REACH) / STEP), :2]
+    mean, variance = DirichletPrior(np.log([[shape, 1.0], [0.1, 0.1]])).table[
+        0, round((score + REACH) / STEP), :2
+    ]
     assert mean == pytest.approx(moment(1) / moment(0), rel=1e-3)
     assert variance == pytest.approx(moment(2) / moment(0) - mean**2, rel=1e-2)
 
@@ -30,7 +32,9 @@ def test_the_evidence_ranks_simplices_as_the_integral_over_abundances_does():
     ours, sampled = [], []
     for size in (0.8, 1.0, 1.3):
         W = centre + size * (truth - centre)
-        ours.append(evidence(cloud, Simplex(W, Prior(np.array([np.log(shapes), np.full(3, -12.0)])))))
+        ours.append(
+            evidence(cloud, Simplex(W, DirichletPrior(np.array([np.log(shapes), np.full(3, -12.0)]))))
+        )
         means = W @ draws
         squares = (points**2).sum(axis=0)[:, None] - 2 * points.T @ means + (means**2).sum(axis=0)
         sampled.append(special.logsumexp(-squares / 2, axis=1).mean())

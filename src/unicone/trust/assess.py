@@ -110,7 +110,7 @@ def assess_trust(
             words.loose([names[k] for k in weak], radius[weak].tolist(), rank, supported, estimate.fades),
         )
     else:
-        grade, sentence = Grade.FIRM, words.firm(rank, float(radius.max()))
+        grade, sentence = Grade.FIRM, words.firm(rank - known, radius.max(), bool(known))
     return Trust(grade, radius, sentence, tuple(weak), spread, supported)
 
 

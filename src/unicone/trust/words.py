@@ -5,8 +5,11 @@ from collections.abc import Sequence
 _MOST_NAMED = 6
 
 
-def firm(rank: int, radius: float) -> str:
-    subject = "the one component" if rank == 1 else f"each of the {rank} components"
+def firm(rank: int, radius: float, beside_known: bool) -> str:
+    if not rank:
+        return "Every component was given, and the data shows no other."
+    word = "new component" if beside_known else "component"
+    subject = f"the one {word}" if rank == 1 else f"each of the {rank} {word}s"
     return f"The data bears out the rank, and determines {subject} {_to_within(radius)}."
 
 

@@ -11,7 +11,7 @@ from unicone.factor import data
 from unicone.factor.auto.exact import NEARLY_EXACT, on_facets, polished
 from unicone.factor.auto.purest import purest_columns
 from unicone.factor.auto.race import best_simplex
-from unicone.factor.auto.survey import Survey, surveyed
+from unicone.factor.auto.survey import Overview, surveyed
 from unicone.factor.found import Endmembers, at_natural_brightness, from_minvol
 from unicone.factor.minvol import Normalization
 from unicone.factor.separable.extremes import snpa
@@ -59,14 +59,14 @@ def among_purest(X: Matrix, rank: int, bands: Floats, seed: int, hint: Floats | 
     return _if_varying(X, surveyed(X, rank, noise), np.random.default_rng(seed), hint)[0]
 
 
-def _varies(survey: Survey) -> bool:
+def _varies(survey: Overview) -> bool:
     tail = survey.tail
     return bool(tail.energy) and not (tail.is_white or tail.is_clean)
 
 
 def _if_varying(
-    X: Matrix, survey: Survey, rng: np.random.Generator, hint: Floats | None
-) -> tuple[Endmembers | None, Survey]:
+    X: Matrix, survey: Overview, rng: np.random.Generator, hint: Floats | None
+) -> tuple[Endmembers | None, Overview]:
     """The purest samples, if more than noise lies beyond the rank, and the survey of those that count."""
     # A component made of outlying samples is a small target, which a fit of the others would lose.
     found = _purest(X, survey, rng, hint, for_target=True) if survey.unusual.any() else None
@@ -76,12 +76,12 @@ def _if_varying(
     return found and _noted(found, survey), survey
 
 
-def _noted(found: Endmembers, survey: Survey) -> Endmembers:
+def _noted(found: Endmembers, survey: Overview) -> Endmembers:
     note = f"The components were fitted without {survey.outliers} of the samples, which are unlike the rest."
     return replace(found, notes=(*found.notes, note)) if survey.outliers else found
 
 
-def _overhang(survey: Survey, vertices: Floats) -> float:
+def _overhang(survey: Overview, vertices: Floats) -> float:
     """How far the samples reach beyond a cone, in units of the strongest direction beyond the rank.
 
     Noise blurs each facet of a true cone by about that much, so it leaves an overhang under 1.
@@ -91,7 +91,7 @@ def _overhang(survey: Survey, vertices: Floats) -> float:
 
 
 def _purest(
-    X: Matrix, survey: Survey, rng: np.random.Generator, hint: Floats | None, *, for_target: bool = False
+    X: Matrix, survey: Overview, rng: np.random.Generator, hint: Floats | None, *, for_target: bool = False
 ) -> Endmembers | None:
     weights = purest_columns(
         survey.coordinates, survey.rank, rng, None if hint is None else survey.located(hint)
@@ -106,7 +106,7 @@ def _purest(
     return Endmembers(W, "purest", _REASONS["purest"], bool(np.all(weights.max(axis=1) > 1 - 1e-6)))
 
 
-def _corners(X: Matrix, survey: Survey) -> Endmembers | None:
+def _corners(X: Matrix, survey: Overview) -> Endmembers | None:
     """The most extreme samples, if the data is nearly free of noise and they enclose it."""
     tail, Y = survey.tail, survey.coordinates[: survey.rank]
     if tail.energy and tail.drop < _NEARLY_NOISELESS:
@@ -120,7 +120,7 @@ def _corners(X: Matrix, survey: Survey) -> Endmembers | None:
 
 
 def _enclosing(
-    X: Matrix, survey: Survey, noise: NoiseModel, rng: np.random.Generator, hint: Floats | None
+    X: Matrix, survey: Overview, noise: NoiseModel, rng: np.random.Generator, hint: Floats | None
 ) -> Endmembers:
     """The likeliest cone, which with next to no noise is only a start."""
     rank, compressed = survey.rank, survey.compressed
@@ -151,7 +151,7 @@ def _enclosing(
     return replace(found, W=smallest.W, notes=smallest.notes) if is_costly else smallest
 
 
-def _likeliest(survey: Survey, rng: np.random.Generator, hint: Floats | None) -> Floats:
+def _likeliest(survey: Overview, rng: np.random.Generator, hint: Floats | None) -> Floats:
     Y = survey.coordinates * survey.levels
     if survey.rank == 1:
         return survey.spectra(np.eye(len(Y), 1) * np.abs(Y[0]).mean())

@@ -10,16 +10,15 @@ import numpy as np
 from unicone._core import threads
 from unicone._core.arrays import Floats
 from unicone._core.records import record
-from unicone.factor.auto.prior import Prior
+from unicone.factor.auto.prior import DirichletPrior
 from unicone.factor.auto.propagation import LANES, REACH, STEP, SUM, propagate
 
 # The noise starts with this share of the data's own covariance added, and that falls by a factor a step.
 _FIRST_BLUR, _COOLING = 0.1, 0.8
-# The prior is learnt from this step on, once the simplex has the size of the data.
-_PRIOR_FROM = 10
-# Steps are lengthened where few samples lie near a facet: by at most this factor, and this share of a height.
-_MOST_BOOST, _MOST_MOVE = 10.0, 0.15
-_MOMENTUM = 0.9
+#: By this step the simplex has the size of the data and has chosen its facets. The prior is then learnt.
+SIZED = 10
+# Steps are lengthened where few samples lie near a facet: by at most this factor.
+_MOST_BOOST = 10.0
 _FIRST_SWEEPS = 3
 _BLOCKS_AT_ONCE = 16
 
@@ -46,13 +45,13 @@ class Simplex:
     """The `vertices` in columns and the `prior` of the abundances, after so many `steps`."""
 
     vertices: Floats
-    prior: Prior
+    prior: DirichletPrior
     steps: int = 0
 
 
 def likeliest(cloud: Cloud, start: Simplex, until: int) -> Simplex:
     """Climbs from `start` until that step of the cooling."""
-    posterior, settled, ahead, run = _Posterior(cloud, start.vertices.shape[1]), start, start, 0
+    posterior, settled, ahead, run = _Propagation(cloud, start.vertices.shape[1]), start, start, 0
     boost, last, promised = _MOST_BOOST, np.zeros_like(start.vertices), 0.0
     for step in range(start.steps, until):
         threads.checkpoint()
@@ -60,15 +59,15 @@ def likeliest(cloud: Cloud, start: Simplex, until: int) -> Simplex:
         posterior.update(ahead, focus, _FIRST_SWEEPS if step == start.steps else 1)
         slope, move = posterior.ascent(ahead.vertices, focus, boost)
         vertices = ahead.vertices + move
-        prior = posterior.prior(ahead.prior) if step >= _PRIOR_FROM else ahead.prior
+        prior = posterior.prior(ahead.prior) if step >= SIZED else ahead.prior
         # Momentum starts afresh when it points downhill.
         run = run + 1 if np.vdot(slope, vertices - settled.vertices) >= 0 else 1
         # A step that overshot halves the boost, which then recovers slowly.
         overshot = np.vdot(slope, last) < -promised / 2
         boost, run = (max(boost / 2, 1), 1) if overshot else (min(boost * 1.1, _MOST_BOOST), run)
         last, promised = move, float(np.vdot(slope, move))
-        push = min((run - 1) / (run + 2), _MOMENTUM)
-        further = Prior(prior.logs + push * (prior.logs - settled.prior.logs))
+        push = (run - 1) / (run + 2)
+        further = DirichletPrior(prior.logs + push * (prior.logs - settled.prior.logs))
         ahead = Simplex(vertices + push * (vertices - settled.vertices), further)
         settled = Simplex(vertices, prior, step + 1)
     return settled
@@ -76,12 +75,12 @@ def likeliest(cloud: Cloud, start: Simplex, until: int) -> Simplex:
 
 def evidence(cloud: Cloud, simplex: Simplex) -> float:
     """The mean log-likelihood of the points, up to a constant that simplices at the same step share."""
-    posterior, focus = _Posterior(cloud, simplex.vertices.shape[1]), cloud.focus(simplex.steps)
+    posterior, focus = _Propagation(cloud, simplex.vertices.shape[1]), cloud.focus(simplex.steps)
     posterior.update(simplex, focus, _FIRST_SWEEPS + 1)
     return posterior.evidence(simplex, focus)
 
 
-class _Posterior:
+class _Propagation:
     """A Gaussian approximation to the abundances of each point, refined as the simplex moves."""
 
     def __init__(self, cloud: Cloud, rank: int) -> None:
@@ -120,10 +119,9 @@ class _Posterior:
         followed, axes = np.linalg.eigh(R @ self._covariance @ R.T)
         boosts = np.maximum(boost / (1 + _MOST_BOOST * (1 - followed.clip(0, 1))) - 1, 0)
         extra = (axes * boosts) @ axes.T @ (Q.T @ move)
-        size = np.linalg.norm(np.linalg.solve(R + np.diag(np.copysign(1e-9, R.diagonal())), extra))
-        return focus * slope, (move + Q @ extra * (_MOST_MOVE / max(size, _MOST_MOVE))) / focus
+        return focus * slope, (move + Q @ extra) / focus
 
-    def prior(self, former: Prior) -> Prior:
+    def prior(self, former: DirichletPrior) -> DirichletPrior:
         logs = np.log(self._state[:, 5]) + self._looked_up(former, 3)
         chances = self._state[:, 6] * self._weights
         present = chances.sum(axis=(0, 2)) + 1e-12
@@ -144,7 +142,7 @@ class _Posterior:
             self._weights.ravel() @ (logs.ravel() + prior.unsplit(chances.mT.reshape(logs.size, -1)))
         )
 
-    def _looked_up(self, prior: Prior, part: int) -> Floats:
+    def _looked_up(self, prior: DirichletPrior, part: int) -> Floats:
         rank, length, _ = prior.table.shape
         origins = length * np.arange(rank)[:, None] + REACH / STEP + 0.5
         places = self._state[:, 3].clip(-REACH, REACH) / STEP + origins

@@ -17,11 +17,10 @@ from unicone.leastsq import nnls_gram
 NEARLY_PURE, _PURE = 0.8, 0.9
 # In the misfit, the weight of the squared distance to the nearest source beside that to the cone.
 _NEARNESS = 0.03
-_SETTLED_RADIANS = 3e-4
 
 
 @record
-class Sample:
+class Draw:
     """Nonzero columns, as unit `directions` with their `lengths`. Each stands for `counts` columns."""
 
     index: Ints
@@ -31,7 +30,7 @@ class Sample:
 
 
 @record
-class State:
+class Shifted:
     """Unit `sources`, the `weights` on the directions that make them, and the misfit a step earlier."""
 
     sources: Floats
@@ -39,7 +38,7 @@ class State:
     misfit: float
 
 
-def draw_sample(Y: Floats, rank: int, size: int, rng: np.random.Generator) -> Sample:
+def draw_sample(Y: Floats, rank: int, size: int, rng: np.random.Generator) -> Draw:
     """About `size` columns of Y. Half are drawn by leverage, so that rare materials are among them."""
     lengths, size = column_norms(Y), max(size, 50 * rank)
     chance = (lengths > 1e-9 * lengths.max()).astype(np.float64)
@@ -48,13 +47,11 @@ def draw_sample(Y: Floats, rank: int, size: int, rng: np.random.Generator) -> Sa
         leverage = (1 / (squares.sum(axis=1) + 1e-12 * squares.sum())) @ squares
         chance *= np.minimum(size / 2 * (1 / chance.sum() + leverage / leverage.sum()), 1)
     index = np.flatnonzero(rng.random(len(chance)) < chance)
-    return Sample(
-        index, np.ascontiguousarray(Y[:, index] / lengths[index]), lengths[index], 1 / chance[index]
-    )
+    return Draw(index, np.ascontiguousarray(Y[:, index] / lengths[index]), lengths[index], 1 / chance[index])
 
 
-def shift(sample: Sample, sources: Floats, steps: int, *, broad: bool = False) -> State:
-    """Up to `steps` steps. A `broad` kernel lets a source leave the stray column where it started.
+def shift(sample: Draw, sources: Floats, steps: int, *, broad: bool = False) -> Shifted:
+    """So many steps. A `broad` kernel lets a source leave the stray column where it started.
 
     The misfit adds up distances, not their squares, so that a few odd columns cannot buy a source.
     """
@@ -71,11 +68,9 @@ def shift(sample: Sample, sources: Floats, steps: int, *, broad: bool = False) -
         # Student's kernel, as wide as the scatter about the cone: a plain mean would follow the tails.
         kernel = 1 / (1 + distances / (2 * _middle(unexplained) + 1e-12))
         weights = _membership(H, distances) * importance * (kernel if broad else kernel**2)
-        previous, sources = sources, directions(sample.directions @ weights.T)
-        if np.linalg.norm(sources - previous, axis=0).max() < _SETTLED_RADIANS:
-            break
+        sources = directions(sample.directions @ weights.T)
     misfit = mass @ np.sqrt(unexplained + _NEARNESS * distances.min(axis=0)) / mass.sum()
-    return State(sources, weights, float(misfit))
+    return Shifted(sources, weights, float(misfit))
 
 
 def _middle(values: Floats) -> float:

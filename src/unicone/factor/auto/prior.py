@@ -20,13 +20,13 @@ _SPACING = 0.5
 
 
 @record
-class Prior:
+class DirichletPrior:
     """For each component, the logarithms of its Dirichlet shape and of the odds that it is absent."""
 
     logs: Floats
 
     @classmethod
-    def vague(cls, rank: int) -> "Prior":
+    def vague(cls, rank: int) -> "DirichletPrior":
         return cls(np.array([np.zeros(rank), np.full(rank, -2.0)]))
 
     @cached_property
@@ -77,7 +77,7 @@ class Prior:
         totals = np.maximum(present @ self.shapes, self.shapes.min())
         return _lgamma(totals) - present @ self._slopes
 
-    def refitted(self, present: Floats, mean_logs: Floats) -> "Prior":
+    def refitted(self, present: Floats, mean_logs: Floats) -> "DirichletPrior":
         """Nearer to the share of samples where each is `present`, and its mean logarithm there."""
         shapes, totals = self.shapes, self._totals
         slopes, curves = mean_logs - _digamma(shapes) + _digamma(totals), _trigamma(shapes)
@@ -85,7 +85,7 @@ class Prior:
         shared = present @ (slopes / curves) / (1 / _trigamma(totals).min() - present @ (1 / curves))
         shapes = shapes * np.exp(((slopes + shared) / curves / shapes).clip(-0.3, 0.3))
         present = present.clip(0.02, 0.999)
-        return Prior(np.log([shapes.clip(*_SHAPES), (1 - present) / present]))
+        return DirichletPrior(np.log([shapes.clip(*_SHAPES), (1 - present) / present]))
 
 
 @cache

@@ -24,7 +24,7 @@ def propagate(
     `given[block]` has the r rows of `W'y`, the precision of the noise, and the column's weight.
     `state[block]` has, for each abundance, the precision and the shift of the Gaussian that stands in for its
     prior. It receives the posterior mean, the cavity's score and width, the mean if present, and the chance
-    of that. `shapes` and `table` are those of a `Prior`. `work[1]` gains the weighted covariances, by lane.
+    of that. `shapes` and `table` are the prior's. `work[1]` gains the weighted covariances, by lane.
     """
     r, A, total, right, left = len(gram), work[0], work[1], spare[0], spare[1]
     for block in range(len(given)):

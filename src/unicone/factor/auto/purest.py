@@ -7,13 +7,13 @@ import numpy as np
 
 from unicone._core import progress, threads
 from unicone._core.arrays import Floats, Ints
-from unicone.factor.auto.mean_shift import Sample, State, draw_sample, shift
+from unicone.factor.auto.mean_shift import Draw, Shifted, draw_sample, shift
 from unicone.factor.metrics import directions
 from unicone.factor.separable.extremes import largest, smoothed_spa
 from unicone.leastsq import nnls, nnls_gram
 
-# The share of the columns pooled into each first guess: from rare materials to common ones.
-_POOLS = (0.003, 0.04, 0.01, 0.0)
+# The share of the columns pooled into each first guess: for rare materials, and for common ones.
+_POOLS = (0.003, 0.04)
 # A step costs more as the rank grows, so the number of starts is at most this over the rank.
 _EFFORT = 50
 # The starts race on so many columns, and the best few go on to more. A heat has this many steps.
@@ -49,7 +49,7 @@ def purest_columns(Y: Floats, rank: int, rng: np.random.Generator, hint: Floats 
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def _starts(sample: Sample, rank: int) -> Iterator[Floats]:
+def _starts(sample: Draw, rank: int) -> Iterator[Floats]:
     """Smoothed separable solutions, both of the columns and of their directions, which show dark sources."""
     columns = sample.directions * sample.lengths
     for share in _POOLS:
@@ -58,18 +58,18 @@ def _starts(sample: Sample, rank: int) -> Iterator[Floats]:
             yield directions(columns[:, members].sum(axis=2))
 
 
-def _race(sample: Sample, starts: list[Floats]) -> list[State]:
+def _race(sample: Draw, starts: list[Floats]) -> list[Shifted]:
     field = _ranked(threads.run(lambda start: shift(sample, start, _BROAD_STEPS, broad=True), starts))
     return _heat(sample, _heat(sample, field)[:_FINALISTS])
 
 
-def _heat(sample: Sample, field: list[State]) -> list[State]:
+def _heat(sample: Draw, field: list[Shifted]) -> list[Shifted]:
     return _ranked(threads.run(lambda state: shift(sample, state.sources, _STEPS), field))
 
 
-def _ranked(field: list[State]) -> list[State]:
+def _ranked(field: list[Shifted]) -> list[Shifted]:
     """The distinct states, best first. Rounding keeps the order of equals the same in any units."""
-    distinct: list[State] = []
+    distinct: list[Shifted] = []
     for state in sorted(field, key=lambda state: round(state.misfit, 7)):
         if not any(_merged(state.sources, better.sources) for better in distinct):
             distinct.append(state)
@@ -81,7 +81,7 @@ def _merged(sources: Floats, others: Floats) -> bool:
     return bool(near.any(axis=0).all() and near.any(axis=1).all())
 
 
-def _exchanges(sample: Sample, sources: Floats) -> list[Floats]:
+def _exchanges(sample: Draw, sources: Floats) -> list[Floats]:
     """New starts, in which the material that is most missed replaces one of the least needed sources."""
     mass = sample.counts * sample.lengths
     sizes, reach = _unexplained(sample, sources)
@@ -94,7 +94,7 @@ def _exchanges(sample: Sample, sources: Floats) -> list[Floats]:
     return [np.delete(widened, source, axis=1) for source in largest(-needs, _FINALISTS)]
 
 
-def _without_variants(sample: Sample, sources: Floats) -> Floats:
+def _without_variants(sample: Draw, sources: Floats) -> Floats:
     """Gives up a spare source while that frees one for a group of columns far outside the cone.
 
     The fit alone would rather describe the shades of a lawn than a small, distinct target on it.
@@ -126,7 +126,7 @@ def _with_one_fewer(sources: Floats) -> Floats | None:
     return None
 
 
-def _unexplained(sample: Sample, sources: Floats) -> tuple[Floats, Floats]:
+def _unexplained(sample: Draw, sources: Floats) -> tuple[Floats, Floats]:
     """Each direction's distance from the cone, and its reach along the residuals of the worst columns."""
     residuals = sample.directions - sources @ nnls_gram(sources.T @ sources, sources.T @ sample.directions)
     sizes = np.linalg.norm(residuals, axis=0)
@@ -134,5 +134,5 @@ def _unexplained(sample: Sample, sources: Floats) -> tuple[Floats, Floats]:
     return sizes, np.maximum(worst.T @ residuals, 0)
 
 
-def _joined(sample: Sample, sources: Floats, pool: Ints) -> Floats:
+def _joined(sample: Draw, sources: Floats, pool: Ints) -> Floats:
     return directions(np.column_stack([sources, sample.directions[:, pool].sum(axis=1)]))

@@ -8,16 +8,16 @@ import numpy as np
 
 from unicone._core import progress
 from unicone._core.arrays import Floats
-from unicone.factor.auto.likelihood import Cloud, Simplex, evidence, likeliest
+from unicone.factor.auto.likelihood import SIZED, Cloud, Simplex, evidence, likeliest
 from unicone.factor.auto.mean_shift import NEARLY_PURE, draw_sample
 from unicone.factor.auto.outliers import noise_reach
-from unicone.factor.auto.prior import Prior
-from unicone.factor.auto.survey import Survey
+from unicone.factor.auto.prior import DirichletPrior
+from unicone.factor.auto.survey import Overview
 from unicone.factor.separable.extremes import snpa, spa
 from unicone.leastsq import nnls_gram
 
-# The step of the cooling that each stage runs to, and its samples. Only the winner goes on from the first.
-_RACE, _SETTLING, _FINAL = (10, 500), (22, 1000), (48, 4000)
+# The starts race on a few samples. The winner goes on with more, to this step of the cooling.
+_RACE_SAMPLES, _FINAL_SAMPLES, _LAST_STEP = 500, 4000, 48
 # The race has this many starts over the rank, unless its first few score the same to within so many nats.
 _EFFORT, _FEW, _SAME = 130, 4, 0.5
 # Samples are shaded if they scatter about the nearest plane with this many times the variance of the noise.
@@ -26,27 +26,27 @@ _SHADED = 5.0
 _RARE = 6.0
 
 
-def best_simplex(survey: Survey, rng: np.random.Generator, hint: Floats | None = None) -> tuple[Floats, bool]:
+def best_simplex(
+    survey: Overview, rng: np.random.Generator, hint: Floats | None = None
+) -> tuple[Floats, bool]:
     """The likeliest vertices found, in the survey's coordinates, and whether abundances on them sum to one.
 
     A `hint` holds vertices that are known to be good. One other start then races it.
     """
     plane = _Plane(survey)
     with progress.task("Fitting the components"):
-        cloud, rank = plane.cloud(_RACE[1], rng), survey.rank
+        cloud, rank = plane.cloud(_RACE_SAMPLES, rng), survey.rank
         starts, scores, field = _starts(cloud, rank, rng), [], []
         most = max(2, _EFFORT // rank)
         for start in islice(starts, most) if hint is None else [plane.onto(hint), next(starts)]:
-            field.append(likeliest(cloud, Simplex(start, Prior.vague(rank)), _RACE[0]))
+            field.append(likeliest(cloud, Simplex(start, DirichletPrior.vague(rank)), SIZED))
             # What is scored is what would be returned, with no negative entry.
             clipped = plane.onto(survey.basis.T @ np.maximum(survey.basis @ field[-1].vertices, 0))
             scores.append(round(evidence(cloud, replace(field[-1], vertices=clipped)), 4))
             enough = 2 if _has_pure_samples(cloud, clipped) else _FEW
             if len(field) >= enough and np.ptp(scores) < _SAME:
                 break
-        winner = field[int(np.argmax(scores))]
-        for until, size in _SETTLING, _FINAL:
-            winner = likeliest(plane.cloud(size, rng), winner, until)
+        winner = likeliest(plane.cloud(_FINAL_SAMPLES, rng), field[int(np.argmax(scores))], _LAST_STEP)
     return winner.vertices * plane.deviation, not plane.is_shaded
 
 
@@ -73,7 +73,7 @@ def _has_pure_samples(cloud: Cloud, vertices: Floats) -> bool:
 class _Plane:
     """The plane on which the abundances sum to one, and the samples brought to it in units of the noise."""
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: Overview) -> None:
         self.deviation, self._rank, levels = survey.deviation, survey.rank, survey.levels
         self._Y = survey.coordinates / self.deviation
         # A sample that holds nothing but noise has no place on the plane.

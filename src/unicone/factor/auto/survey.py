@@ -15,7 +15,7 @@ _SPARE_DIMENSIONS = 10
 
 
 @record
-class Survey:
+class Overview:
     """The samples `index` of X, divided by `outer(bands, levels)`, are near `basis @ coordinates`.
 
     `tail` describes what lies beyond `rank` axes. The `unusual` samples are outliers that have their like,
@@ -58,17 +58,17 @@ class Survey:
         """Spectra in these coordinates."""
         return self.basis.T @ (W / self.compressed.unit / self.bands[:, None])
 
-    def without(self, dropped: Bools, *, outliers: bool = True) -> "Survey":
+    def without(self, dropped: Bools, *, outliers: bool = True) -> "Overview":
         if not dropped.any():
             return self
         kept, count = ~dropped, self.outliers + int(dropped.sum()) * outliers
         even = self.even[:, kept]
         compressed = compress(even, len(self.coordinates))
         parts = self.index[kept], self.bands, self.levels[kept], even, compressed, self.unusual[kept]
-        return Survey(self.rank, *parts, count)
+        return Overview(self.rank, *parts, count)
 
 
-def surveyed(X: Matrix, rank: int, noise: NoiseModel) -> Survey:
+def surveyed(X: Matrix, rank: int, noise: NoiseModel) -> Overview:
     """The survey of a finite X, without its isolated outliers and the surplus of its background."""
     (m, n), even = X.shape, X
     bands, levels = np.ones(m), np.ones(n)
@@ -77,7 +77,7 @@ def surveyed(X: Matrix, rank: int, noise: NoiseModel) -> Survey:
         even = data.scaled(X, bands, levels)
     compressed = compress(even, rank + _SPARE_DIMENSIONS)
     outliers = find_outliers(compressed, squared_norms(even, compressed.unit), rank)
-    survey = Survey(rank, np.arange(n), bands, levels, even, compressed, outliers.grouped)
+    survey = Overview(rank, np.arange(n), bands, levels, even, compressed, outliers.grouped)
     survey = survey.without(outliers.isolated)
     if rank == 1 or not survey.tail.is_white:
         return survey
