@@ -131,6 +131,13 @@ def test_measured_scenes_are_supported(shared, image, name, rank):
     assert trust.radius.max() < 0.2
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_components_unrelated_to_a_small_table_are_never_firm(seed):
+    rng = np.random.default_rng(seed)
+    X = add_noise(rng.random((6, 3)) @ rng.random((3, 14)), 10.0**-seed / 10, seed)
+    assert assess_trust(X, rng.random((6, 3)) ** 4).grade != "firm"
+
+
 @pytest.mark.filterwarnings("error")
 @settings(max_examples=25)
 @given(

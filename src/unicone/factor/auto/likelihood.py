@@ -5,6 +5,8 @@ volume too wide a one. The likelihood has neither bias. It is climbed by expecta
 noise inflated at first so that distant facets feel the data.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from unicone._core import threads
@@ -17,8 +19,8 @@ from unicone.factor.auto.propagation import LANES, REACH, STEP, SUM, propagate
 _FIRST_BLUR, _COOLING = 0.1, 0.8
 #: By this step the simplex has the size of the data and has chosen its facets. The prior is then learnt.
 SIZED = 10
-# Steps are lengthened where few samples lie near a facet: by at most this factor.
-_MOST_BOOST = 10.0
+# Steps are lengthened where few samples lie near a facet: by at most this factor, and this share of a height.
+_MOST_BOOST, _MOST_MOVE = 10.0, 0.15
 _FIRST_SWEEPS = 3
 _BLOCKS_AT_ONCE = 16
 
@@ -59,6 +61,9 @@ def likeliest(cloud: Cloud, start: Simplex, until: int) -> Simplex:
         posterior.update(ahead, focus, _FIRST_SWEEPS if step == start.steps else 1)
         slope, move = posterior.ascent(ahead.vertices, focus, boost)
         vertices = ahead.vertices + move
+        if not abs(vertices).max() < 100 * abs(start.vertices).max():
+            # Only a start with no volume runs away.
+            return replace(start, steps=until)
         prior = posterior.prior(ahead.prior) if step >= SIZED else ahead.prior
         # Momentum starts afresh when it points downhill.
         run = run + 1 if np.vdot(slope, vertices - settled.vertices) >= 0 else 1
@@ -119,7 +124,8 @@ class _Propagation:
         followed, axes = np.linalg.eigh(R @ self._covariance @ R.T)
         boosts = np.maximum(boost / (1 + _MOST_BOOST * (1 - followed.clip(0, 1))) - 1, 0)
         extra = (axes * boosts) @ axes.T @ (Q.T @ move)
-        return focus * slope, (move + Q @ extra) / focus
+        size = np.linalg.norm(np.linalg.solve(R + np.diag(np.copysign(1e-9, R.diagonal())), extra))
+        return focus * slope, (move + Q @ extra * (_MOST_MOVE / max(size, _MOST_MOVE))) / focus
 
     def prior(self, former: DirichletPrior) -> DirichletPrior:
         logs = np.log(self._state[:, 5]) + self._looked_up(former, 3)
