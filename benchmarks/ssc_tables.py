@@ -15,7 +15,7 @@ from unicone.ssc import Condition, Verdict, check_ssc, necessary_condition, veri
 from unicone.synthetic import sparse_abundances
 
 PAGE = Path(__file__).parents[1] / "docs" / "ssc-tables.md"
-TRIALS, TIME_LIMIT, FRONTIER_LIMIT = 20, 300, 60
+TRIALS, TIME_LIMIT, FRONTIER_LIMIT = 20, 300, 20
 
 _FIRST_SEED = 7000
 _RANKS = (3, 4, 5, 6, 7, 8, 9, 10, 15, 20)

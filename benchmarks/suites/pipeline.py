@@ -39,10 +39,11 @@ def bench_streaming():
             cube, library = Path(name) / "cube.img", Path(name) / "W.npy"
             np.save(library, _write_cube(cube, dtype, height))
             case = f"4 GB ENVI, {dtype}, {height * WIDTH / 1e6:.1f}M pixels"
+            alone = {"library": library, "shortlist": False}
             read = measure(partial(_read_once, cube), once=True)
             for job, passes, options in [
-                ("library", 1, {"library": library}),
-                ("library, budget", 1, {"library": library, "mean_per_pixel": 2}),
+                ("library, no shortlist", 1, alone),
+                ("library, no shortlist, budget", 1, alone | {"mean_per_pixel": 2}),
                 ("rank 6", 2, {"rank": RANK}),
             ]:
                 unicone.unmix(cube, window=(0, 0, 40, WIDTH), **options)

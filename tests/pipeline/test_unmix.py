@@ -258,3 +258,10 @@ def test_sensor_products_lose_only_their_bad_bands_and_their_fill(shared, file, 
     summary = unmix(shared(f"data/{file}"), rank=rank).summary()
     assert (summary["bands"], summary["masked_pixels"]) == (bands, filled)
     assert summary["relative_error"] < 0.1
+
+
+def test_a_masked_sample_adds_nothing_to_a_large_librarys_budget():
+    W = smooth_spectra(60, 24)
+    X = unicone.synthetic.add_noise(W @ sparse_abundances(24, 50, 3), 0.01)
+    X[:, :10] = np.nan
+    assert unmix(X, library=W, mean_per_pixel=2, shortlist=False).summary()["nonzeros"] == 80

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from unicone import noise, sparse, ssc
+from unicone import library, noise, sparse, ssc
 from unicone._core import checks
 from unicone.pipeline.options import Settings
 
@@ -14,9 +14,10 @@ _X = np.arange(160.0).reshape(8, 20) % 7
 
 
 def later_steps(settings: Settings, data: Any) -> list[Callable[[], object]]:
-    """The run compiles the NNLS core itself. Counts take longest of the rest, so they come first."""
+    """The run compiles the NNLS core itself. The rest come longest first."""
     whole = data.ndim == 2 and (checks.is_sparse(data) or _is_whole(np.asarray(data[:20, :20])))
     wanted = {
+        library.warm_up: settings.shortlist and not settings.blind,
         fit_counts: whole,
         draw_the_curve: True,
         spend_a_budget: settings.sparse,

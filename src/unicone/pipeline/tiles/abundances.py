@@ -94,7 +94,7 @@ def solve(W: Floats, settings: Settings, samples: Samples, **limits: Any) -> Any
     pixels = X.shape[1]
     if settings.mean_per_pixel is not None and (gapped := np.flatnonzero(np.isnan(X.sum(axis=0)))).size:
         loss = checked_loss(W, X, noise, settings.sum_to_one)
-        pixels -= np.count_nonzero(~loss.determined(gapped, settings.max_per_pixel))
+        pixels -= len(gapped) - len(loss.determined(gapped, settings.max_per_pixel)[0])
     return sparse.sparse_nnls(W, X, noise=noise, **_goal(settings, pixels), **_solver(settings), **limits)
 
 
