@@ -17,7 +17,7 @@ from unicone.trust.radius import spreads, telling_sample
 from unicone.trust.result import Grade, Trust
 
 #: A radius up to this many radians is small. The error is then typically under half of it.
-SMALL_RADIUS = 0.07
+SMALL_RADIUS = 0.08
 # A direction that is lost in the noise is missing from every refit alike, so radii then grow by this factor.
 _UNSEEN = 1.7
 # The rank is judged on at most this many samples, and this many directions beyond it.

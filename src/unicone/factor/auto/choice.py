@@ -68,12 +68,20 @@ def _if_varying(
     X: Matrix, survey: Overview, rng: np.random.Generator, hint: Floats | None
 ) -> tuple[Endmembers | None, Overview]:
     """The purest samples, if more than noise lies beyond the rank, and the survey of those that count."""
+    usual = survey.without(survey.unusual)
+    if usual is survey and not _varies(survey):
+        return None, survey
+    located = None if hint is None else survey.located(hint)
+    weights = purest_columns(survey.coordinates, survey.rank, rng, located)
+    spread, unit = np.zeros((survey.rank, X.shape[1])), survey.compressed.unit
+    spread[:, survey.index] = weights / survey.levels
+    W = np.maximum(combine(X, spread / spread.sum(axis=1, keepdims=True), unit), 0) * unit
     # A component made of outlying samples is a small target, which a fit of the others would lose.
-    found = _purest(X, survey, rng, hint, for_target=True) if survey.unusual.any() else None
-    if not found:
-        survey = survey.without(survey.unusual)
-        found = _purest(X, survey, rng, hint) if _varies(survey) else None
-    return found and _noted(found, survey), survey
+    judge = survey if (weights @ survey.unusual).max() > 0.5 else usual
+    if (judge is usual and not _varies(usual)) or _overhang(judge, judge.located(W)) > _OVERHANG_OF_PUREST:
+        return None, usual
+    single = bool(np.all(weights.max(axis=1) > 1 - 1e-6))
+    return _noted(Endmembers(W, "purest", _REASONS["purest"], single), survey), usual
 
 
 def _noted(found: Endmembers, survey: Overview) -> Endmembers:
@@ -88,22 +96,6 @@ def _overhang(survey: Overview, vertices: Floats) -> float:
     """
     outside = nnls(vertices[: survey.rank], survey.coordinates[: survey.rank]).squared_errors.sum()
     return float(np.sqrt(outside / vertices.shape[1]) / survey.tail.strongest)
-
-
-def _purest(
-    X: Matrix, survey: Overview, rng: np.random.Generator, hint: Floats | None, *, for_target: bool = False
-) -> Endmembers | None:
-    weights = purest_columns(
-        survey.coordinates, survey.rank, rng, None if hint is None else survey.located(hint)
-    )
-    if for_target and (weights @ survey.unusual).max() < 0.5:
-        return None
-    if _overhang(survey, survey.coordinates @ weights.T) > _OVERHANG_OF_PUREST:
-        return None
-    spread, unit = np.zeros((survey.rank, X.shape[1])), survey.compressed.unit
-    spread[:, survey.index] = weights / survey.levels
-    W = np.maximum(combine(X, spread / spread.sum(axis=1, keepdims=True), unit), 0) * unit
-    return Endmembers(W, "purest", _REASONS["purest"], bool(np.all(weights.max(axis=1) > 1 - 1e-6)))
 
 
 def _corners(X: Matrix, survey: Overview) -> Endmembers | None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from unicone._core import threads
 from unicone._core.arrays import Floats
+from unicone._core.columns import length
 from unicone._core.records import record
 from unicone.factor.auto.prior import DirichletPrior
 from unicone.factor.auto.propagation import LANES, REACH, STEP, SUM, propagate
@@ -124,7 +125,7 @@ class _Propagation:
         followed, axes = np.linalg.eigh(R @ self._covariance @ R.T)
         boosts = np.maximum(boost / (1 + _MOST_BOOST * (1 - followed.clip(0, 1))) - 1, 0)
         extra = (axes * boosts) @ axes.T @ (Q.T @ move)
-        size = np.linalg.norm(np.linalg.solve(R + np.diag(np.copysign(1e-9, R.diagonal())), extra))
+        size = length(np.linalg.solve(R + np.diag(np.copysign(1e-9, R.diagonal())), extra).ravel())
         return focus * slope, (move + Q @ extra * (_MOST_MOVE / max(size, _MOST_MOVE))) / focus
 
     def prior(self, former: DirichletPrior) -> DirichletPrior:
@@ -149,8 +150,8 @@ class _Propagation:
         )
 
     def _looked_up(self, prior: DirichletPrior, part: int) -> Floats:
-        rank, length, _ = prior.table.shape
-        origins = length * np.arange(rank)[:, None] + REACH / STEP + 0.5
+        rank, rows, _ = prior.table.shape
+        origins = rows * np.arange(rank)[:, None] + REACH / STEP + 0.5
         places = self._state[:, 3].clip(-REACH, REACH) / STEP + origins
         return prior.table[..., part].take(places.astype(np.intp))
 

@@ -17,6 +17,7 @@ from unicone.leastsq import nnls_gram
 NEARLY_PURE, _PURE = 0.8, 0.9
 # In the misfit, the weight of the squared distance to the nearest source beside that to the cone.
 _NEARNESS = 0.03
+_SETTLED_RADIANS = 3e-4
 
 
 @record
@@ -51,7 +52,7 @@ def draw_sample(Y: Floats, rank: int, size: int, rng: np.random.Generator) -> Dr
 
 
 def shift(sample: Draw, sources: Floats, steps: int, *, broad: bool = False) -> Shifted:
-    """So many steps. A `broad` kernel lets a source leave the stray column where it started.
+    """Up to `steps` steps. A `broad` kernel lets a source leave the stray column where it started.
 
     The misfit adds up distances, not their squares, so that a few odd columns cannot buy a source.
     """
@@ -68,7 +69,9 @@ def shift(sample: Draw, sources: Floats, steps: int, *, broad: bool = False) -> 
         # Student's kernel, as wide as the scatter about the cone: a plain mean would follow the tails.
         kernel = 1 / (1 + distances / (2 * _middle(unexplained) + 1e-12))
         weights = _membership(H, distances) * importance * (kernel if broad else kernel**2)
-        sources = directions(sample.directions @ weights.T)
+        previous, sources = sources, directions(sample.directions @ weights.T)
+        if column_norms(sources - previous).max() < _SETTLED_RADIANS:
+            break
     misfit = mass @ np.sqrt(unexplained + _NEARNESS * distances.min(axis=0)) / mass.sum()
     return Shifted(sources, weights, float(misfit))
 

@@ -15,7 +15,7 @@ from unicone.leastsq import nnls, nnls_gram
 # The share of the columns pooled into each first guess: for rare materials, and for common ones.
 _POOLS = (0.003, 0.04)
 # A step costs more as the rank grows, so the number of starts is at most this over the rank.
-_EFFORT = 50
+_EFFORT = 35
 # The starts race on so many columns, and the best few go on to more. A heat has this many steps.
 _RACE_COLUMNS, _FINAL_COLUMNS, _FINALISTS, _STEPS = 1500, 8000, 3, 10
 _BROAD_STEPS, _NEWCOMERS = 3, 100
