@@ -73,7 +73,7 @@ with threads.limit({}), compiled_ahead(lambda: [job.mark]):
 def test_a_helper_starts_only_when_there_is_something_to_compile_and_a_core_for_it(tmp_path):
     (tmp_path / "job.py").write_text("def mark():\n    open('marked', 'w').close()\n")
     here = "import os, sys; sys.path.insert(0, os.getcwd())\n"
-    refuse = "import subprocess, numba; subprocess.Popen = None\n"
+    refuse = "import subprocess, numba, numpy.testing, scipy.linalg; subprocess.Popen = None\n"
     write(tmp_path, 1)
     assert run(tmp_path, here + refuse + AHEAD.format(1, False)) == (2, 1)
     assert run(tmp_path, here + refuse + AHEAD.format(2, False)) == (2, 0)
