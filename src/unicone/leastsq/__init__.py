@@ -5,29 +5,12 @@ they start a column with `load_column` and `begin`, move atoms in and out, and r
 Nothing else here is theirs to use.
 """
 
-from unicone.leastsq.active_set import GRAM_FLOOR, NOISE, best_atom, drop_noise, optimize, settle
 from unicone.leastsq.dictionary import Dictionary, padded
-from unicone.leastsq.each_column import UNSOLVED
 from unicone.leastsq.gram import nnls_gram
-from unicone.leastsq.lifting import begin, load_column, recover
-from unicone.leastsq.own_gram import (
-    ANSWER,
-    LENGTHS,
-    PRODUCTS,
-    RIDGE,
-    GramSpace,
-    OwnGrams,
-    column_pairs,
-    gram_pairs,
-    new_gram_space,
-    nnls_grams,
-    solve_own_gram,
-    weighted_grams,
-)
-from unicone.leastsq.projection import checked_problem, project_block, squares_outside
-from unicone.leastsq.scaled import RowScaled, Shadow
-from unicone.leastsq.solve import NNLSResult, nnls, nnls_lengths
-from unicone.leastsq.tableau import (
+from unicone.leastsq.kernels.active_set import GRAM_FLOOR, NOISE, best_atom, drop_noise, optimize, settle
+from unicone.leastsq.kernels.each_column import UNSOLVED
+from unicone.leastsq.kernels.lifting import begin, load_column, recover
+from unicone.leastsq.kernels.tableau import (
     DISTANCE,
     FIRST,
     GRADIENT,
@@ -48,6 +31,23 @@ from unicone.leastsq.tableau import (
     new_tableau,
     padded_width,
 )
+from unicone.leastsq.own_gram import (
+    ANSWER,
+    LENGTHS,
+    PRODUCTS,
+    RIDGE,
+    GramSpace,
+    OwnGrams,
+    column_pairs,
+    gram_pairs,
+    new_gram_space,
+    nnls_grams,
+    solve_own_gram,
+    weighted_grams,
+)
+from unicone.leastsq.projection import checked_problem, project_block, squares_outside
+from unicone.leastsq.scaled import RowScaled, Shadow
+from unicone.leastsq.solve import NNLSResult, nnls, nnls_lengths
 from unicone.leastsq.vector import nnls_vector
 
 __all__ = [  # noqa: RUF022 - grouped by use.

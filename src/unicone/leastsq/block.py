@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from unicone._core.arrays import Bools, Floats, Ints
-from unicone.leastsq.each_column import NO_START, UNSOLVED, solve_columns
-from unicone.leastsq.pivoting import MOST_ATOMS, new_scratch, pivot_columns
-from unicone.leastsq.tableau import NO_GRAM, new_tableau
+from unicone.leastsq.kernels.each_column import NO_START, UNSOLVED, solve_columns
+from unicone.leastsq.kernels.pivoting import MOST_ATOMS, new_scratch, pivot_columns
+from unicone.leastsq.kernels.tableau import NO_GRAM, new_tableau
 
 
 @dataclass(slots=True)

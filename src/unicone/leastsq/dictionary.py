@@ -8,7 +8,7 @@ import numpy as np
 from unicone._core.arrays import Bools, Floats, Ints
 from unicone._core.compiled.jit import kernel
 from unicone._core.compiled.lanes import LANES, aligned_zeros, if_greater, load, spread, sqrt, store
-from unicone.leastsq.tableau import padded_width
+from unicone.leastsq.kernels.tableau import padded_width
 
 # Unit atoms this close differ only by the rounding of their scaling.
 _SAME = 1e-15

@@ -7,10 +7,10 @@ import numpy as np
 from unicone._core import threads
 from unicone._core.arrays import Floats
 from unicone._core.columns import column_norms
-from unicone.leastsq.active_set import NOISE
 from unicone.leastsq.block import BlockSolver
 from unicone.leastsq.dictionary import padded
-from unicone.leastsq.each_column import NO_START, UNSOLVED
+from unicone.leastsq.kernels.active_set import NOISE
+from unicone.leastsq.kernels.each_column import NO_START, UNSOLVED
 from unicone.leastsq.projection import column_blocks
 
 

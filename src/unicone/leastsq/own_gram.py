@@ -11,9 +11,9 @@ from unicone._core.arrays import Bools, Floats, Ints
 from unicone._core.compiled.jit import kernel
 from unicone._core.compiled.lanes import aligned_zeros
 from unicone._core.records import record
-from unicone.leastsq.active_set import GRAM_FLOOR
-from unicone.leastsq.each_column import UNSOLVED, solve_columns
-from unicone.leastsq.tableau import new_tableau, padded_width
+from unicone.leastsq.kernels.active_set import GRAM_FLOOR
+from unicone.leastsq.kernels.each_column import UNSOLVED, solve_columns
+from unicone.leastsq.kernels.tableau import new_tableau, padded_width
 
 #: A tableau and its support, the Gram matrix, vectors by atom, the guess at the support, and the norms.
 GramSpace: TypeAlias = tuple[Floats, Ints, Floats, Floats, Bools, Floats]

@@ -19,8 +19,8 @@ from unicone._core.columns import (
 from unicone._core.compiled.lanes import LANES
 from unicone._core.errors import InputError
 from unicone._core.records import record
+from unicone.leastsq.kernels.streaming import stream_columns, stream_rows
 from unicone.leastsq.scaled import RowScaled
-from unicone.leastsq.streaming import stream_columns, stream_rows
 
 # Entries of X in a block, which then stays in cache between the product and the norms.
 _BLOCK_ENTRIES = 200_000

@@ -12,7 +12,7 @@ from unicone._core.columns import HUGE, float_columns, inner_products, length, r
 from unicone._core.records import record
 from unicone.leastsq.block import BlockSolver
 from unicone.leastsq.dictionary import Dictionary
-from unicone.leastsq.each_column import CANCELLED, UNSOLVED
+from unicone.leastsq.kernels.each_column import CANCELLED, UNSOLVED
 from unicone.leastsq.projection import (
     MOST_STREAMED,
     checked_problem,

@@ -7,10 +7,10 @@ import numpy as np
 from unicone._core.arrays import Floats, Ints
 from unicone._core.compiled.jit import kernel
 from unicone._core.compiled.lanes import LANES, aligned_empty, read, store
-from unicone.leastsq.active_set import drop_noise, optimize
 from unicone.leastsq.dictionary import normalize_columns
-from unicone.leastsq.lifting import begin, recover
-from unicone.leastsq.tableau import FIRST, SIZE, TARGET, TRIAL, padded_width
+from unicone.leastsq.kernels.active_set import drop_noise, optimize
+from unicone.leastsq.kernels.lifting import begin, recover
+from unicone.leastsq.kernels.tableau import FIRST, SIZE, TARGET, TRIAL, padded_width
 
 
 def nnls_vector(A: Floats, b: Floats) -> Floats:

@@ -23,8 +23,8 @@ from unicone._core.compiled.lanes import (
     total,
     write,
 )
-from unicone.leastsq.active_set import product_noise
-from unicone.leastsq.each_column import CANCELLATION, CANCELLED, UNSOLVED
+from unicone.leastsq.kernels.active_set import product_noise
+from unicone.leastsq.kernels.each_column import CANCELLATION, CANCELLED, UNSOLVED
 
 #: With more atoms than this, updating one factorization for each column is faster.
 MOST_ATOMS = 20

@@ -6,9 +6,9 @@ import numpy as np
 
 from unicone._core.arrays import Bools, Floats, Ints
 from unicone._core.compiled.jit import kernel
-from unicone.leastsq.active_set import GRAM_FLOOR, drop_noise, optimize
-from unicone.leastsq.lifting import begin, load_column, recover
-from unicone.leastsq.tableau import DISTANCE, OPEN, SIZE, SOLUTION, TRIAL, add_atom
+from unicone.leastsq.kernels.active_set import GRAM_FLOOR, drop_noise, optimize
+from unicone.leastsq.kernels.lifting import begin, load_column, recover
+from unicone.leastsq.kernels.tableau import DISTANCE, OPEN, SIZE, SOLUTION, TRIAL, add_atom
 
 #: A difference below this fraction of its terms has fewer than eight good digits.
 CANCELLATION = 3e-8

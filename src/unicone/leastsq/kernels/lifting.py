@@ -16,7 +16,7 @@ import math
 from unicone._core.arrays import Floats, Ints
 from unicone._core.compiled.jit import kernel
 from unicone._core.compiled.lanes import LANES, count_from, if_greater, load, read, spread, store
-from unicone.leastsq.tableau import (
+from unicone.leastsq.kernels.tableau import (
     DISTANCE,
     FIRST,
     GRADIENT,

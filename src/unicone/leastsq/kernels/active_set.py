@@ -10,7 +10,7 @@ import numpy as np
 from unicone._core.arrays import Floats, Ints
 from unicone._core.compiled.jit import kernel
 from unicone._core.compiled.lanes import LANES, count_from, if_greater, largest, load, spread
-from unicone.leastsq.tableau import (
+from unicone.leastsq.kernels.tableau import (
     DISTANCE,
     FIRST,
     GRADIENT,
