@@ -19,8 +19,8 @@ from unicone.noise import NoiseModel
 # Entries of X, or of the samples' Gram matrices, that are worked on at once.
 _BLOCK = 1 << 18
 _SURE = 0.9
-# The sweeps over all the samples, and the fewest and most for each.
-_VISITS, _SWEEPS = 25_000, (15, 2000)
+# The sweeps of a lone sample, which fall as the cube root of the samples, and the fewest and most.
+_ALONE, _SWEEPS = 1000, (15, 2000)
 # Samples left in doubt share as many sweeps again, and each gets at most this many times its first.
 _LONGER = 8
 
@@ -103,7 +103,7 @@ def _infer(learnt: Learnt, part: Part, groups: Floats, pooled: Floats | None, fo
         best = likelihood.least_squares()
     sums = np.pad(groups, ((0, 0), (0, W.shape[1] - r)))
     states, absent = prior.states(best), np.ones(best.shape)
-    sweeps = int(np.clip(_VISITS // learnt.population, *_SWEEPS))
+    sweeps = max(int(_ALONE / learnt.population ** (1 / 3)), _SWEEPS[0])
     # Under misfit many components are alike, and the walk takes longer to pass between them.
     sweeps = min(sweeps * (1 + (learnt.misfit is not None and learnt.everyone)), _SWEEPS[1])
     if rehearsed := counted or learnt.everyone:
