@@ -101,18 +101,21 @@ def bench_cover():
     classes = pd.read_csv(DATA / "envi_sli/library_berlin.csv")["level_1"].to_numpy(str)
     parts = pd.read_csv(DATA / "cover/berlin51_truth.csv").to_numpy().T
     truth = pd.DataFrame([parts[:2].sum(0), parts[2:4].sum(0), *parts[4:]], list(dict.fromkeys(classes)))
-    ours = measure(partial(unicone.unmix, X, library=W, classes=list(classes)))
-    error = 100 * np.abs(np.asarray(ours.value.cover) - truth.to_numpy()).mean()
-    with tempfile.TemporaryDirectory() as folder:
-        np.savez(f"{folder}/inputs.npz", X=X / 1e4, W=W / 1e4, classes=classes)
-        peer, note = _peer("mesma", folder), NO_PEER
-        if peer is not None:
-            theirs = np.load(f"{folder}/answer.npy")
-            theirs /= np.where(theirs.any(axis=0), theirs.sum(axis=0), 1)
-            note = f"the peer's {100 * np.abs(theirs - truth.sort_index().to_numpy()).mean():.1f}"
-    met = error <= 7.1 and (peer is None or peer.seconds >= 10 * ours.seconds)
-    target = "7.1 points, 10x"
-    yield Row("unmix", "Berlin cover", ours, "mesma" * bool(peer), peer, target, met, f"{error:.1f}; {note}")
+    # On 51 pixels the time is nearly all in learning, so they are repeated to give the time for a scene too.
+    for copies in (1, 100):
+        many, wanted = np.tile(X, copies), np.tile(truth, copies)
+        ours = measure(partial(unicone.unmix, many, library=W, classes=list(classes)), once=copies > 1)
+        error = 100 * np.abs(ours.value.cover_by_class.fractions - wanted).mean()
+        with tempfile.TemporaryDirectory() as folder:
+            np.savez(f"{folder}/inputs.npz", X=many / 1e4, W=W / 1e4, classes=classes)
+            peer, note = _peer("mesma", folder), NO_PEER
+            if peer is not None:
+                theirs = np.load(f"{folder}/answer.npy")
+                theirs /= np.where(theirs.any(axis=0), theirs.sum(axis=0), 1)
+                note = f"the peer's {100 * np.abs(theirs - wanted[truth.index.argsort()]).mean():.1f}"
+        met = error <= 7.1 and (peer is None or peer.seconds >= 10 * ours.seconds)
+        case, note = f"Berlin cover, {many.shape[1]:,} pixels", f"{error:.1f} points; {note}"
+        yield Row("unmix", case, ours, "mesma" * bool(peer), peer, "7.1 points, 10x", met, note)
 
 
 def bench_large_scene():

@@ -19,6 +19,8 @@ from unicone.noise import NoiseModel
 REACH = 2
 # Two pixels are alike within this many deviations of a chi-square.
 _ALIKE = 3.0
+# With fewer like neighbours than this a pixel is on a slope, where they would drag it along.
+_FEWEST = 6
 # A pixel stays alone if any one abundance is this many deviations from that of its like neighbours.
 _APART = 4.0
 
@@ -54,14 +56,18 @@ def pool(learnt: Learnt, image: Floats) -> Floats:
         if (down, right) != (REACH, REACH):
             near = np.s_[..., down : down + rows, right : right + columns]
             steps = Z[near] - own
-            distances = np.einsum("kij,kij->ij", steps, steps) / (variance + variances[near])
-            weights = (distances < k + _ALIKE * math.sqrt(2 * k)) / variances[near]
+            distances = np.einsum("kij,kij->ij", steps, steps)
+            alike = distances < (k + _ALIKE * math.sqrt(2 * k)) * (variance + variances[near])
+            weights = alike / variances[near]
             moves += np.multiply(steps, weights, out=steps)
-            say, scatter, count = say + weights, scatter + (weights > 0) * distances, count + (weights > 0)
+            say, scatter, count = say + weights, scatter + weights * distances, count + (weights > 0)
     # The neighbours' mean estimates this pixel, to within their noise and what they scatter by beyond it.
     moves /= np.maximum(say, 1e-300)
-    excess = np.maximum(scatter / np.maximum(count, 1) / k - 1 - 2 * math.sqrt(0.5 / k), 0.0)
-    ratios = say * variance / (1 + 2 * excess * say * variance)
+    freedom = k * np.maximum(count - 1, 1)
+    scatter -= say * np.einsum("kij,kij->ij", moves, moves)
+    excess = np.maximum(scatter / freedom - 1 - np.sqrt(2 / freedom), 0.0)
+    ratios = say * variance / (1 + excess * say * variance)
+    ratios *= count >= _FEWEST
     # A small target differs from its surroundings in one component, which a sum over all would hide.
     probes = np.hstack([learnt.metric, np.linalg.pinv(learnt.metric).T])
     apart = np.abs(np.tensordot(probes / np.linalg.norm(probes, axis=0), moves, (0, 0))).max(axis=0)
