@@ -16,8 +16,9 @@ from unicone._core.compiled.lanes import LANES, if_greater, largest, load, sprea
 PRESENCE, MEAN, VARIANCE, CHOSEN = range(4)
 #: Rows of the work matrix beyond one for each abundance and sum.
 SPARE_ROWS = 5
-# An absent component with less than this chance is looked at once in so many sweeps, with that many chances.
-_UNLIKELY, _REST = 0.03, 5
+# In a walk of fewer sweeps than the last, an absent component with less than this chance is looked at once in
+# so many sweeps, with that many chances. That is three times as fast, and only nearly exact.
+_UNLIKELY, _REST, _LEISURE = 0.03, 5, 50
 # The walk starts from stepwise regression: chi-squares that keep a component in, and that bring one in.
 _KEEPS, _BRINGS = 5.0, 7.0
 # An improbable component stays in the sparse choice if its loss would raise the chi-square by more than this.
@@ -107,7 +108,7 @@ def sample_supports(
     """
     r, members, groups = correlations.shape[1], prior.shape[1], len(sums) - 1
     size, warm = r + len(sums), len(draws) // 5
-    part = 1.0 / (len(draws) - warm)
+    part, hurried = 1.0 / (len(draws) - warm), len(draws) < _LEISURE
     for j in range(len(correlations)):
         gram = grams[j if len(grams) > 1 else 0]
         for stage in range(0 if fresh else 1, 2):
@@ -180,7 +181,7 @@ def sample_supports(
                     second = second + y * (means * means + variance * trusted)
                 whole = total(mass)
                 present = whole - work[size + 3, 0]
-                rest = _REST if old == 0 and present < _UNLIKELY * whole else 1
+                rest = _REST if hurried and old == 0 and present < _UNLIKELY * whole else 1
                 work[size + 4, i] = sweep + rest
                 if sweep + rest > warm:
                     scale = part * (min(sweep + rest, len(draws)) - max(sweep, warm)) / whole
