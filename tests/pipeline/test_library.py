@@ -119,6 +119,11 @@ def test_a_single_sample_and_a_small_library_work():
     assert error(unmix(np.outer(W[:, 0], [1, 2.5]), library=W[:, :1]).H, np.array([[1, 2.5]])) < 1e-9
 
 
+def test_copies_of_one_sample_are_not_taken_for_something_lacking():
+    result = unmix(np.repeat(mixed(1)[0], 60, axis=1), library=W)
+    assert result.relative_error < 0.04
+
+
 def test_more_components_than_bands_still_fit():
     X, _ = mixed(400, 0.01)
     result = unmix(X[::14], library=W[::14])
@@ -195,6 +200,13 @@ def test_counts_are_all_attributed_even_in_one_sample():
         result = unmix(cohort, library=signatures)
         assert result.noise.kind == "counts"
         np.testing.assert_allclose(result.H.sum(axis=0), cohort.sum(axis=0), rtol=1e-3)
+
+
+def test_a_small_library_is_shortlisted_too():
+    rng = np.random.default_rng(0)
+    result = unmix(rng.poisson(300 * W[:, :3] @ sparse_abundances(3, 400, 2)), library=W[:, :10])
+    findings = result.findings
+    assert findings.shortlist[findings.probability >= 0.9].tolist() == [0, 1, 2]
 
 
 def test_cover_sums_by_class_and_leaves_out_shade():

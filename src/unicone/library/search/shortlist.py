@@ -143,7 +143,8 @@ class Search:
     def price(self) -> float:
         """The log odds against any one component, if each is as likely as the list's length suggests."""
         listed = int(np.sum(self.prior.occurrences[self.members < self.entries] > 0.5))
-        return math.log((len(self.eligible) - listed + 1) / (listed + 1))
+        # A list that holds most of a small library must not vouch for itself.
+        return max(math.log((len(self.eligible) - listed + 1) / (listed + 1)), 0.0)
 
     def _weigh(self, H: Floats) -> None:
         """Brings the variances into line with this fit."""

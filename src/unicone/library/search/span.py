@@ -18,6 +18,8 @@ _INSIDE = 1e-12
 # Noise's strongest direction may pass the Marchenko-Pastur edge by this factor in energy.
 _SLACK = 1.15
 _PUREST = 20
+# A library lacks a few things only if it has this share of the data.
+_KNOWN = 0.1
 # In radians: an entry this near to what is in the data is that material.
 _SLIGHT = 0.01
 
@@ -49,10 +51,11 @@ def span_of(A: Floats, Y: Floats) -> Span:
             # A few things are lacking only if that is the plain account: one component to a direction,
             # and none negative. Otherwise the library is imperfect throughout.
             few = lacking.shape[1] <= min(_MOST_LACKING, len(fewer))
-            errors = leastsq.nnls(np.hstack([search.A[:, fewer], lacking]), Y).squared_errors
-            plain = len(fewer) + lacking.shape[1] <= 1.25 * search.rank + 1 and errors.mean() < _SLACK * len(
-                Y
-            )
+            known = search.A[:, fewer]
+            fit = leastsq.nnls(np.hstack([known, lacking]), Y)
+            few &= bool(np.linalg.norm(known @ fit.H[: len(fewer)]) > _KNOWN * fit.data_norm)
+            plain = len(fewer) + lacking.shape[1] <= 1.25 * search.rank + 1
+            plain &= bool(fit.squared_errors.mean() < _SLACK * len(Y))
             return Span(np.sort(fewer), lacking, bool(few and plain))
     return Span(np.sort(found), np.zeros((len(A), 0)), len(found) < search.most)
 
