@@ -48,6 +48,7 @@ def unmix_blind(inputs: Inputs, runner: Runner) -> Unmixing:
             k=settings.max_per_pixel,
             seed=settings.seed,
         )
+    assert found.noise is not None
     scene = scene.under(found.noise)
     W = _refitted(found, seen, settings) if settings.refit else found.W.copy()
     # The factors are judged by the minimum-volume model that found them, if any did, and in its scaling.

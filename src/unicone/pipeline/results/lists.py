@@ -18,7 +18,10 @@ def write_lists(result: "Unmixing", folder: Path) -> None:
     if result.cover_by_class is not None:
         io.write_columns(folder / "areas.csv", _areas(result))
         if result.frame.ndim == 2:
-            dominant = {"sample": sample_names(result.frame), "class": np.asarray(result.dominant_class)}
+            dominant: dict[str, Any] = {
+                "sample": sample_names(result.frame),
+                "class": np.asarray(result.dominant_class),
+            }
             io.write_columns(folder / "dominant_class.csv", dominant)
     if (nearest := result.nearest) is not None:
         columns = {
