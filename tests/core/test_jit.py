@@ -58,6 +58,14 @@ def test_an_index_that_points_at_older_code_is_not_believed(tmp_path):
     assert run(tmp_path) == (42, 1)
 
 
+def test_a_cache_that_names_a_module_which_has_moved_is_written_again(tmp_path):
+    write(tmp_path, 1)
+    run(tmp_path)
+    (kernel,) = tmp_path.glob("__pycache__/caller*.nbc")
+    kernel.write_bytes(b"cmoved\nTableau\n.")
+    assert [run(tmp_path), run(tmp_path)] == [(2, 1), (2, 0)]
+
+
 AHEAD = """
 import pathlib, time, caller, job
 from unicone._core import threads

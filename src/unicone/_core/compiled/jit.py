@@ -101,7 +101,12 @@ class _KeyedEntries:
         self.entries.save(key, (key, data))
 
     def load(self, key: Any) -> Any:
-        stored = self.entries.load(key)
+        try:
+            stored = self.entries.load(key)
+        except (ImportError, AttributeError):
+            # The entry names a type that an upgrade has moved.
+            self.flush()
+            return None
         return stored[1] if stored is not None and stored[0] == key else None
 
 
