@@ -3,13 +3,18 @@
 import os
 import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 
 from benchmarks.harness import Timing
 
 UNICONE = str(Path(sys.executable).with_name("unicone"))
+# A child inherits its parent's peak memory, so a small process starts it.
+_LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{os.waitstatus_to_exitcode(status)} {time.perf_counter() - start} {usage.ru_maxrss}")
+"""
 
 
 def command(*words: object, repeats: int = 3, environment: dict[str, str] | None = None) -> Timing:
@@ -21,14 +26,12 @@ def command(*words: object, repeats: int = 3, environment: dict[str, str] | None
 
 
 def _once(words: list[str], environment: dict[str, str]) -> Timing:
-    with tempfile.TemporaryFile("w+") as output:
-        start = time.perf_counter()
-        process = subprocess.Popen(words, env=environment, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        text = output.read()
-    if process.returncode not in (0, 3, 4):
-        raise RuntimeError(f"{words} ended with {process.returncode}: {text}")
-    return Timing(seconds, usage.ru_maxrss / 1024, text)
+    launcher = [sys.executable, "-S", "-c", _LAUNCHER, *words]
+    done = subprocess.run(
+        launcher, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+    text, _, figures = done.stdout.rstrip().rpartition("\n")
+    code, seconds, kilobytes = map(float, figures.split())
+    if code not in (0, 3, 4):
+        raise RuntimeError(f"{words} ended with {code:g}: {text}")
+    return Timing(seconds, kilobytes / 1024, text)
