@@ -65,6 +65,8 @@ def bench_fresh_scenes():
 def bench_signatures():
     for kind, listed, least in (("SBS", True, 2.82), ("SBS", False, 2.82), ("DBS", True, 2.79)):
         cohorts = _cohorts(kind, listed)
+        # Neither side's time includes loading.
+        unicone.unmix(cohorts[0][1].iloc[:, :20], library=cohorts[0][0])
         ours = measure(lambda: [unicone.unmix(X, library=W) for W, X, _ in cohorts], once=True)  # noqa: B023
         truth = pd.concat([truth for *_, truth in cohorts], axis=1)
         score = _score(pd.concat([result.H for result in ours.value], axis=1), truth)

@@ -11,7 +11,7 @@ from benchmarks.harness import THREADS, Row, measure, versus
 from unicone import assess_trust, compare_factors, find_endmembers
 
 #: Scenes in each family. Shares this near their targets need 20 or more to settle.
-SCENES = int(os.environ.get("UNICONE_SCENES", "5"))
+SCENES = int(os.environ.get("UNICONE_SCENES", "10"))
 SEED = 1000
 CALL = "assess_trust"
 

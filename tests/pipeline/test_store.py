@@ -48,15 +48,29 @@ def test_the_stored_certificate_verifies_against_the_stored_matrix(result, saved
     assert unicone.verify(np.load(saved / "H.npy"), saved / "certificate.json") == result.summary()["ssc"]
 
 
-def test_a_version_1_folder_opens():
-    result = load(STORED / "version_1")
-    summary = json.loads((STORED / "version_1" / "summary.json").read_text())
-    del summary["format_version"]
-    assert {key: json.loads(json.dumps(result.summary()[key])) for key in summary} == summary
-    assert unicone.verify(result.factors.H[:, result.valid], result.certificate) == summary["ssc"]
+@pytest.mark.parametrize("stored", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
+def test_a_folder_of_every_version_opens_whole_and_saves_again(stored, tmp_path):
+    result = load(stored)
+    summary = json.loads((stored / "summary.json").read_text())
+    now = json.loads(json.dumps(result.summary()))
+    if summary.pop("format_version") == 1 and "library" in summary["settings"]:
+        summary["settings"]["shortlist"] = False
+    assert {key: now[key] for key in summary} == summary
+    np.testing.assert_array_equal(result.factors.H[:, result.valid], np.load(stored / "H.npy"))
     assert result.abundances.shape == (summary["rank"], *summary["shape"])
-    assert result.rank_estimate.rank == summary["rank"]
-    assert result.convergence.errors[-1] == pytest.approx(summary["relative_error"], rel=0.2)
+    if summary["ssc"]:
+        assert unicone.verify(result.factors.H[:, result.valid], result.certificate) == summary["ssc"]
+    assert load(result.save(tmp_path / "again")).summary() == result.summary()
+
+
+def test_the_stored_folders_keep_their_records():
+    old, blind, known = (load(STORED / name) for name in ("version_1", "version_2", "version_2_library"))
+    assert (old.rank_estimate.rank, old.trust) == (3, None)
+    assert old.convergence.errors[-1] == pytest.approx(old.relative_error, rel=0.2)
+    assert load(STORED / "version_1_library").identifiability.alternative_column is not None
+    assert (blind.trust.spread.shape, len(blind.nearest.names)) == (blind.W.shape, 3)
+    assert known.presence.shape == known.deviations.shape == known.abundances.shape
+    np.testing.assert_allclose(known.cover.sum("class").values.ravel()[known.valid], 1)
 
 
 def test_a_table_gives_labelled_tables(tmp_path):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from unicone import leastsq
+from unicone._core import threads
 from unicone._core.arrays import Bools, Floats
 from unicone.library.sampler.likelihood import Likelihood
 from unicone.noise import NoiseModel, checked_loss
@@ -11,6 +12,7 @@ from unicone.noise import NoiseModel, checked_loss
 SHARED_ERROR = 1.0
 # The deviations beyond which a component's presence is settled, whichever law is used.
 _SETTLED = 5.5
+_SAMPLES_AT_ONCE = 16
 
 
 def absence_factors(
@@ -27,10 +29,14 @@ def absence_factors(
     samples, allowed = np.repeat(np.arange(n), r + 1), (held.T[:, None] ^ flips).reshape(-1, r)
     grams, correlations = leastsq.weighted_grams(gaussian.A, gaussian.V), gaussian.correlations()[samples]
     H = leastsq.nnls_grams(grams[:, samples], np.where(allowed, correlations, 0.0).T.copy()).T * allowed
-    exact = (
-        checked_loss(W, X, noise, False).fitter(slice(None))(samples, allowed, np.ascontiguousarray(H)).roots
-        ** 2
-    )
+    loss = checked_loss(W, X, noise, False)
+
+    def fit(block: slice) -> Floats:
+        tasks = slice(block.start * (r + 1), block.stop * (r + 1))
+        start = np.ascontiguousarray(H[tasks])
+        return loss.fitter(block)(samples[tasks] - block.start, allowed[tasks], start).roots ** 2
+
+    exact = np.concatenate(threads.run(fit, threads.blocks(n, _SAMPLES_AT_ONCE)))
     sizes = []
     for costs in (np.minimum(exact, 1e12), -(H * correlations).sum(axis=1)):
         changes = (costs.reshape(n, -1)[:, 1:] - costs[:: r + 1, None]).T

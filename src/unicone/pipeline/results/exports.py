@@ -54,6 +54,9 @@ def _write_maps(result: "Unmixing", folder: Path, ending: str) -> None:
     for name in layers.ALL:
         if (values := layers.held(result, name, slice(None), dtype)) is not None:
             names = layers.names_of(result, name)
+            if name in ("presence", "deviations"):
+                # Compressing a large library's empty layers would take longer than all the rest.
+                names = tuple(names[index] for index in result.factors.used)
             grids = on_grid(frame, values) if len(values) == len(names) else _with_unused(result, values)
             io.write_maps(folder / f"{name}{ending}", grids, names, like=frame, dtype=dtype)
             # Frees this map before the next is made.
