@@ -5,7 +5,22 @@ from pathlib import Path
 from benchmarks.harness import Row, Timing
 
 HEADER = ["call", "case", "time", "peak MB", "peer", "peer's time", "ratio", "target", "note"]
+#: It stands before and after each of the page's two tables.
 MARK = "<!-- written by python -m benchmarks --publish -->"
+LEADING = [
+    ("find_endmembers", "Jasper, r=4"),
+    ("assess_trust", "radius covers the error: all families"),
+    ("unicone unmix", "Jasper, rank 4, with trust and the report"),
+    ("unmix", "DC2, 30 dB"),
+    ("unmix", "SBS benchmark, each type's list"),
+    ("unmix", "Berlin cover, 5,100 pixels"),
+    ("unmix", "nine SBS cohorts, true rank"),
+    ("minvol_nmf", "Baltimore, r=6, with uncertainties"),
+    ("minvol_nmf", "geometric mean beside RcppML"),
+    ("nnls", "rank 12, 224 x 100,000"),
+    ("sparse_nnls(budget)", "Jasper, rank 4"),
+    ("check_ssc", "geometric mean of those 7"),
+]
 
 
 def cells(row: Row) -> list[str]:
@@ -40,6 +55,13 @@ def duration(timing: Timing | None) -> str:
 
 
 def publish(rows: list[list[str]], page: Path) -> None:
+    """The leading rows go first, and each row stands once."""
+    leading = [next(row for row in rows if row[:2] == [f"`{call}`", case]) for call, case in LEADING]
+    parts = page.read_text(encoding="utf-8").split(MARK)
+    parts[1], parts[3] = _table(leading), _table([row for row in rows if row not in leading])
+    page.write_text(MARK.join(parts), encoding="utf-8")
+
+
+def _table(rows: list[list[str]]) -> str:
     lines = ["| " + " | ".join(row) + " |" for row in [HEADER, ["---"] * len(HEADER), *rows]]
-    introduction = page.read_text(encoding="utf-8").partition(MARK)[0]
-    page.write_text(f"{introduction}{MARK}\n\n" + "\n".join(lines) + "\n", encoding="utf-8")
+    return "\n\n" + "\n".join(lines) + "\n\n"
