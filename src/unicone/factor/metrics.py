@@ -36,6 +36,12 @@ def spectral_angles(A: Any, B: Any) -> Floats:
     """The angle in radians between each column of A and each column of B.
 
     A zero column is at a right angle to every other.
+
+    Examples
+    --------
+    >>> from unicone import spectral_angles
+    >>> spectral_angles([[1.0], [0.0]], [[1.0, 0.0], [1.0, 2.0]]).round(3)
+    array([[0.785, 1.571]])
     """
     A, B = checks.finite_matrix("A", A), checks.finite_matrix("B", B)
     if len(A) != len(B):
@@ -63,6 +69,12 @@ def compare_factors(W: Any, W_true: Any, H: Any = None, H_true: Any = None) -> C
     Returns
     -------
     Comparison
+
+    Examples
+    --------
+    >>> from unicone import compare_factors
+    >>> compare_factors([[0.0, 2.0], [3.0, 0.0]], [[1.0, 0.0], [0.0, 1.0]]).mean_angle
+    0.0
     """
     from scipy.optimize import linear_sum_assignment
 

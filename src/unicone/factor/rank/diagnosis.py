@@ -29,6 +29,14 @@ def diagnose_components(W: Any, H: Any, relative_error: float = 0.0) -> tuple[st
     tuple of str
         A sentence for each kind of fault found: vanishing, repeating, or mixing the others. Empty if every
         component has a part of its own.
+
+    Examples
+    --------
+    >>> from unicone import diagnose_components
+    >>> from unicone.synthetic import smooth_spectra, sparse_abundances
+    >>> W, H = smooth_spectra(40, 3), sparse_abundances(3, 200, 2)
+    >>> len(diagnose_components(W, H)), len(diagnose_components(W[:, [0, 1, 1]], H))
+    (0, 1)
     """
     W, H = checks.finite_matrix("W", W), checks.matrix("H", H)
     H = H.toarray() if checks.is_sparse(H) else H

@@ -88,6 +88,14 @@ def separable_nmf(
     Returns
     -------
     SeparableResult
+
+    Examples
+    --------
+    >>> from unicone import separable_nmf
+    >>> from unicone.synthetic import smooth_spectra, sparse_abundances
+    >>> X = smooth_spectra(40, 3) @ sparse_abundances(3, 200, 1)
+    >>> separable_nmf(X, 3).relative_error < 1e-9
+    True
     """
     method = checks.one_of("method", method, SEPARABLE_METHODS)
     X, rank = data.checked(X, rank, beyond_rows=method in ("snpa", "ssnmf"))
