@@ -164,3 +164,9 @@ def test_an_image_stored_column_by_column_keeps_its_order_and_its_places(uneven,
     expected = weighted_by_scipy(W, X, deviations)[0].reshape(3, 20, 30, order="F")[:, 3:18, 1:29]
     np.testing.assert_allclose(result.abundances, expected, atol=1e-9)
     np.testing.assert_allclose(result.H, expected.reshape(3, -1, order="F"), atol=1e-9)
+
+
+def test_expected_counts_that_were_only_rounded_match_their_library():
+    W = np.random.default_rng(2).dirichlet(np.full(96, 0.5), 3).T
+    H = np.hstack([np.eye(3), np.eye(3)])
+    assert not unmix(np.round(20_000 * W @ H), library=W).findings.misfit

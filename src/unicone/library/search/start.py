@@ -19,6 +19,8 @@ FEW_SAMPLES = 200
 _ENOUGH_SAMPLES, _ENOUGH_BANDS = 30, 16
 # Residuals are misfit if this many bands say no more than one, or they have this many times the variance.
 _POOR = 2.0
+# Structure in residuals of counts is harmless if they have under this share of the variance of counting.
+_FAINT = 0.1
 # A sample is wild with this many times the typical chi-square.
 _WILD = 2.0
 # The samples times the cube of the list's length. Measured scenes always have use for more components, so
@@ -66,9 +68,10 @@ def _start(W: Floats, X: Floats, given: NoiseModel | None) -> Start:
     unit = float(np.median(sums[sums > 0])) if sums.any() else 1.0
     start = Start(W, members, W.shape[1], unit, noise, exact=noise is not found)
     smooth = 1.0 if start.exact else smoothness(likelihood, H)
-    if noise.gain:
-        return start if smooth < _POOR else replace(start, misfit=Misfit(1.0, math.sqrt(smooth)))
     excess = float(np.median(likelihood.chi_square(H) / likelihood.freedom(H)))
+    if noise.gain:
+        rough = smooth >= _POOR and excess > _FAINT
+        return replace(start, misfit=Misfit(1.0, math.sqrt(smooth))) if rough else start
     poor = noise.misfit or max(smooth, excess) > _POOR
     if noise.separable and n >= _ENOUGH_SAMPLES and m >= _ENOUGH_BANDS:
         # What the library lacks is in its residuals, but is no part of the noise that the data has by itself.
