@@ -11,18 +11,22 @@ from typer import Argument, Option
 
 from unicone._core.errors import InputError, InvalidCertificate
 from unicone.cli import terminal
-from unicone.cli.terminal import AsJson, CertificateOut, Force, Jobs, Plot, TimeLimit, ZeroTol
+from unicone.cli.terminal import (
+    AsJson,
+    CertificateOut,
+    Force,
+    Header,
+    Jobs,
+    LabelColumns,
+    Plot,
+    TimeLimit,
+    ZeroTol,
+)
 
 _EXIT_CODES = {"holds": 0, "fails": 3, "undecided": 4}
 
 MatrixFile = Annotated[str, Argument(help="H, with a row for each component.")]
 Transpose = Annotated[bool, Option("--transpose", help="The file has a column for each component.")]
-Header = Annotated[
-    bool | None, Option("--header/--no-header", help="Whether a table's first row of numbers is its header.")
-]
-LabelColumns = Annotated[
-    int | None, Option(metavar="N", help="How many leading columns of a table are labels, not data.")
-]
 
 
 def check(

@@ -6,8 +6,17 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from unicone.cli import terminal
-from unicone.cli.certify import Header, LabelColumns
-from unicone.cli.terminal import AsJson, CertificateOut, Force, Jobs, Plot, TimeLimit, ZeroTol
+from unicone.cli.terminal import (
+    AsJson,
+    CertificateOut,
+    Force,
+    Header,
+    Jobs,
+    LabelColumns,
+    Plot,
+    TimeLimit,
+    ZeroTol,
+)
 
 _QUESTIONS = {
     "minvol": "No model was named, so the question answered is whether this is the one factorization of "

@@ -26,6 +26,13 @@ TimeLimit = Annotated[float, typer.Option(metavar="SECONDS", help="Give up after
 ZeroTol = Annotated[
     float, typer.Option(metavar="T", help="Read entries up to T times their column's largest as zero.")
 ]
+Header = Annotated[
+    bool | None,
+    typer.Option("--header/--no-header", help="Whether a table's first row of numbers is its header."),
+]
+LabelColumns = Annotated[
+    int | None, typer.Option(metavar="N", help="How many leading columns of a table are labels, not data.")
+]
 
 #: The names of every command's options, as Python spells them.
 FLAGS: set[str] = set()

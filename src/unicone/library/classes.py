@@ -40,6 +40,12 @@ class Cover:
         """The sum of each class's cover over the samples: its area, in pixels."""
         return np.nansum(self.fractions, axis=1)
 
+    @property
+    def area_shares(self) -> Floats:
+        """Each class's share of all the cover."""
+        areas = self.areas
+        return areas / (areas.sum() or 1)
+
 
 def classify(labels: Sequence[str], names: Sequence[str], W: Floats) -> tuple[tuple[str, ...], Ints]:
     """The classes, and each component's among them. Shade is all zeros, or has that for its name or class."""

@@ -115,7 +115,7 @@ def _surveyed(
     known = io.align_library(inputs.library, scene.data)
     notes += known.notes
     scene, seen = surveyed(scene.keeping(known.covered), runner, settings, _SAMPLE, notes)
-    W = known.W[np.isin(np.flatnonzero(known.covered), scene.bands)] * (settings.library_scale or 1.0)
+    W = known.on(scene.bands) * (settings.library_scale or 1.0)
     return scene, seen, W, known.names
 
 

@@ -41,7 +41,7 @@ def unmix_known(inputs: Inputs, runner: Runner) -> Unmixing:
         abundances.require_room(scene, len(known.names))
     notes = [*inputs.notes, *known.notes]
     scene, seen = surveyed(scene.keeping(known.covered), runner, settings, _SAMPLE, notes)
-    W = known.W[np.isin(np.flatnonzero(known.covered), scene.bands)] * (settings.library_scale or 1.0)
+    W = known.on(scene.bands) * (settings.library_scale or 1.0)
     if not np.nan_to_num(W).any():
         raise InputError("the library is all zeros on the bands in use")
     classes = None if known.classes is None else library.classify(known.classes, known.names, W)
@@ -94,7 +94,7 @@ def unmix_known(inputs: Inputs, runner: Runner) -> Unmixing:
 def named(inputs: Inputs, scene: Scene, W: Floats, notes: list[str]) -> library.NearestEntries:
     """The entries of `name_from` that are nearest to the columns of W."""
     known = io.align_library(read_library(inputs.settings.name_from, inputs.settings), scene.data, gaps=True)
-    entries = known.W[np.isin(np.flatnonzero(known.covered), scene.bands)]
+    entries = known.on(scene.bands)
     notes += known.notes
     return library.nearest_entries(W[known.covered[scene.bands]], entries, known.names)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from unicone._core.arrays import Bools, Floats
+from unicone._core.arrays import Bools, Floats, Ints
 from unicone._core.errors import InputError
 from unicone._core.records import record
 from unicone.io import labels, wavelengths
@@ -40,6 +40,10 @@ class AlignedLibrary:
     names: tuple[str, ...] = dataclasses.field(repr=False)
     notes: tuple[str, ...]
     classes: tuple[str, ...] | None = dataclasses.field(default=None, repr=False)
+
+    def on(self, bands: Ints) -> Floats:
+        """The rows of W for those of these bands of the data that are covered."""
+        return self.W[np.isin(np.flatnonzero(self.covered), bands)]
 
 
 def align_library(library: Any, data: Any, *, gaps: bool = False) -> AlignedLibrary:

@@ -54,7 +54,7 @@ def _areas(result: "Unmixing") -> dict[str, Any]:
     assert cover is not None
     columns: dict[str, Any] = {
         "class": cover.classes,
-        "share": cover.areas / (cover.areas.sum() or 1),
+        "share": cover.area_shares,
         "pixels" if frame.ndim == 3 else "samples": cover.areas,
     }
     if frame.ndim == 3 and (areas := io.pixel_areas(frame)) is not None:

@@ -46,8 +46,7 @@ def summarise(result: "Unmixing") -> dict[str, Any]:
         summary["shortlist"] = [result.materials[index] for index in findings.shortlist]
         summary["unexplained"] = len(findings.unexplained)
     if (cover := result.cover_by_class) is not None:
-        shares = cover.areas / (cover.areas.sum() or 1)
-        summary["cover"] = dict(zip(cover.classes, shares.tolist(), strict=True))
+        summary["cover"] = dict(zip(cover.classes, cover.area_shares.tolist(), strict=True))
     if result.nearest is not None:
         summary["nearest"] = list(result.nearest.labels())
     return summary
